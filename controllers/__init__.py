@@ -1,0 +1,1 @@
+"""The policy interface and the agents. They see environments, never FMUs."""

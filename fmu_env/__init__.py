@@ -1,0 +1,1 @@
+"""Training and comparing controllers on FMU plants."""

@@ -1,0 +1,1 @@
+"""The `fmu-env` command."""

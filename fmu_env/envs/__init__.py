@@ -1,0 +1,1 @@
+"""Gymnasium environments that join a task to its plant."""

@@ -1,0 +1,1 @@
+"""From a policy to ONNX, and from ONNX to a controller FMU."""

@@ -1,0 +1,1 @@
+"""Open, step and supervise FMUs. Knows nothing of rewards or learning."""

@@ -1,0 +1,1 @@
+"""The compiled stepping core: numba functions that call FMI functions by address."""

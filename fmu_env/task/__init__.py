@@ -1,0 +1,1 @@
+"""Task files, expressions, scenarios and action spaces. Knows nothing of FMI calls."""

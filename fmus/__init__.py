@@ -1,0 +1,1 @@
+"""The plants built from the Modelica library."""

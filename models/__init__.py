@@ -1,0 +1,1 @@
+"""The Modelica library, the built-in tasks and the drive cycles."""
