@@ -1,0 +1,3 @@
+within Powertrain;
+package Combustion "Engines"
+end Combustion;

@@ -1,0 +1,15 @@
+within Powertrain.Controls;
+block BatteryGuard "Power limits that keep a battery from running over or empty"
+  parameter Units.Power maxPower "Largest power, in either direction";
+
+  input Units.Ratio soc "State of charge";
+  output Units.Power chargeLimit "For all sources together";
+  output Units.Power tractionLimit "For the motor, which is shed first";
+  output Units.Power accessoryLimit "For the accessories";
+  output Units.Power crankingLimit "For starting the engine, which has the last of the charge";
+equation
+  chargeLimit = maxPower*Functions.ramp(soc, 0.99, 0.94);
+  tractionLimit = maxPower*Functions.ramp(soc, 0.02, 0.07);
+  accessoryLimit = maxPower*Functions.ramp(soc, 0.01, 0.07);
+  crankingLimit = maxPower*Functions.ramp(soc, 0, 0.02);
+end BatteryGuard;

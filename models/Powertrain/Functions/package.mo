@@ -1,0 +1,3 @@
+within Powertrain;
+package Functions "Scalar helpers, inlined and free of events"
+end Functions;

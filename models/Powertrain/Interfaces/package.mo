@@ -1,0 +1,3 @@
+within Powertrain;
+package Interfaces "Connectors"
+end Interfaces;

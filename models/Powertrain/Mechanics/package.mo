@@ -1,0 +1,3 @@
+within Powertrain;
+package Mechanics "Body, brakes and driveline"
+end Mechanics;

@@ -1,0 +1,26 @@
+within Powertrain;
+package Units "Physical quantities"
+  type Acceleration = Real(unit = "m/s2");
+  type AngularVelocity = Real(unit = "rad/s");
+  type Area = Real(unit = "m2");
+  type Charge = Real(unit = "C");
+  type Current = Real(unit = "A");
+  type Density = Real(unit = "kg/m3");
+  type Energy = Real(unit = "J");
+  type Force = Real(unit = "N");
+  type HeatCapacity = Real(unit = "J/K");
+  type Inertia = Real(unit = "kg.m2");
+  type Length = Real(unit = "m");
+  type Mass = Real(unit = "kg");
+  type MassFlowRate = Real(unit = "kg/s");
+  type Power = Real(unit = "W");
+  type Ratio = Real(unit = "1");
+  type Resistance = Real(unit = "Ohm");
+  type SpecificEnergy = Real(unit = "J/kg");
+  type Temperature = Real(unit = "K");
+  type ThermalConductance = Real(unit = "W/K");
+  type Time = Real(unit = "s");
+  type Torque = Real(unit = "N.m");
+  type Velocity = Real(unit = "m/s");
+  type Voltage = Real(unit = "V");
+end Units;
