@@ -1,0 +1,218 @@
+"""Drive cycles and other scenarios: signals over time, built in or from the user's files."""
+
+import csv
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from fmu_env import models
+from fmu_env.errors import TaskError, suggest
+from fmu_env.storage import replacing
+from fmu_env.task.cycle_files import Column, Table, read_table
+from fmu_env.task.cycle_headings import (
+    ANGLES,
+    GRADE,
+    QUANTITIES,
+    RAW,
+    SPEED,
+    TIME,
+    Heading,
+    Quantity,
+    unit_key,
+)
+from fmu_env.task.cycle_values import elapsed_seconds, holds_timestamps, in_percent, numbers
+
+BUILTIN_FOLDER = Path(models.__file__).parent / "cycles"
+
+STEEPEST_ROAD = 0.35  # rise over run
+SAME_SPEED = 0.05  # m/s; columns in two units, each rounded to a tenth, differ by less
+LARGEST_SECONDS = 1e11  # Unix time is below this in seconds, and above it in milliseconds
+
+
+@dataclass(frozen=True)
+class Cycle:
+    name: str
+    time: np.ndarray
+    """Seconds from 0, strictly increasing, perhaps unevenly."""
+    columns: dict[str, np.ndarray]
+    """`speed` in m/s and `grade` as rise over run, and the file's other columns as written.
+
+    A file with a speed always has a grade: zeros, if it gives none.
+    """
+    skipped: dict[str, str] = field(default_factory=dict)
+    """The file's columns that are not numbers throughout, each with the message that says where."""
+
+
+def builtin_cycles() -> list[str]:
+    return sorted(path.stem for path in BUILTIN_FOLDER.glob("*.csv"))
+
+
+def load_cycle(name_or_path: str, folder: Path, speed_unit: str | None = None) -> Cycle:
+    """A built-in cycle, or a file relative to `folder`. `speed_unit` serves a header that names no unit."""
+    if speed_unit is not None and not SPEED.is_unit(speed_unit):
+        raise TaskError(f'speed_unit = "{speed_unit}" is not known. Use "km/h", "mph" or "m/s".')
+    path = _locate(str(name_or_path), Path(folder))
+    table = read_table(path)
+    if len(table.lines) < 2:
+        raise TaskError(f"{table.source}: a cycle needs at least two rows.")
+    unused = list(table.columns)
+    time = _time(table, unused)
+    columns = {}
+    if speeds := _take(SPEED, unused):
+        columns = {"speed": _speed(table, speeds, speed_unit), "grade": np.zeros(len(time))}
+    if grades := _take(GRADE, unused):
+        columns["grade"] = _grade(table, _only(table, GRADE, grades))
+    skipped = {}
+    for name, column in _by_identifier(table, unused).items():
+        try:
+            columns[name] = numbers(table, column)
+        except TaskError as error:
+            skipped[name] = str(error)
+    if not columns:
+        raise TaskError(next(iter(skipped.values()), f"{table.source} has no column other than time."))
+    return Cycle(path.stem, time, columns, skipped)
+
+
+def save_cycle(cycle: Cycle, path: Path) -> None:
+    """Write a CSV file from which `load_cycle` reads the same numbers, bit for bit."""
+    header = ["time_s"]
+    for name in cycle.columns:
+        mistakable = any(quantity.is_named_by(Heading(name, "")) for quantity in QUANTITIES)
+        other = f"{name} ({RAW})" if mistakable else name
+        header.append({"speed": "speed_mps", "grade": "grade_fraction"}.get(name, other))
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
+        writer = csv.writer(stream, lineterminator="\n")
+        writer.writerow(header)
+        writer.writerows(np.column_stack([cycle.time, *cycle.columns.values()]).tolist())
+
+
+def _locate(name: str, folder: Path) -> Path:
+    builtin = builtin_cycles()
+    if name.lower() in builtin:
+        return BUILTIN_FOLDER / f"{name.lower()}.csv"
+    path = folder / Path(name.replace("\\", "/")).expanduser()
+    if path.is_file():
+        return path
+    beside = (
+        [Path(name).with_name(other.name).as_posix() for other in path.parent.glob("*.*")]
+        if Path(name).name
+        else []
+    )
+    raise TaskError(
+        f"The cycle '{name}' is neither built in ({', '.join(builtin)}) nor a file in {folder}."
+        + suggest(name, builtin + beside)
+    )
+
+
+def _take(quantity: Quantity, unused: list[Column]) -> list[Column]:
+    """Remove and return the columns that hold a quantity. "Speed" goes before "GPS speed"."""
+    named = [column for column in unused if quantity.is_named_by(column.heading)]
+    taken = [column for column in named if not quantity.is_qualified(column.heading)] or named
+    unused[:] = [column for column in unused if not any(column is other for other in taken)]
+    return taken
+
+
+def _only(table: Table, quantity: Quantity, columns: list[Column]) -> Column:
+    if len(columns) > 1:
+        names = " and ".join(f"'{column.heading}'" for column in columns)
+        raise TaskError(f"{table.source}: {names} could each be the {quantity.key}. Rename all but one.")
+    return columns[0]
+
+
+def _unit(table: Table, quantity: Quantity, column: Column, examples: str) -> str | None:
+    units = quantity.stated_units(column.heading)
+    if not quantity.units.keys() >= set(units) or len({quantity.units[unit] for unit in units}) > 1:
+        raise TaskError(
+            f"{table.source}: the unit of '{column.heading}' is not clear. Use {examples}. "
+            f"If the column is not the cycle's {quantity.key}, rename it."
+        )
+    return units[0] if units else None
+
+
+def _time(table: Table, unused: list[Column]) -> np.ndarray:
+    columns = _take(TIME, unused)
+    if not columns:
+        raise TaskError(f"{table.source} has no time column. Name one 'time (s)'.")
+    column = _time_column(table, columns, unused)
+    if holds_timestamps(column):
+        time = elapsed_seconds(table, column, unit_key(column.heading.unit))
+    else:
+        unit = _unit(table, TIME, column, "s, ms, min or h")
+        time = numbers(table, column)
+        if unit is None and time[0] > LARGEST_SECONDS:
+            raise table.error(column, 0, "is too large for seconds. Give its unit, as in 'time (ms)'.")
+        if time[0] != 0 or TIME.units[unit or "s"] != 1:
+            time = np.round((time - time[0]) * TIME.units[unit or "s"], 6)
+    late = np.diff(time) > 0
+    if not late.all():
+        row = int(late.argmin())
+        raise table.error(
+            column,
+            row + 1,
+            f"is not later than '{column.cells[row]}' before it. Times must rise: sort the rows, drop "
+            "repeated ones, or save the times in full, with their dates and fractions of a second.",
+        )
+    return time
+
+
+def _time_column(table: Table, columns: list[Column], unused: list[Column]) -> Column:
+    """Join a date to its time of day. Beside a column called "time", a "T" is something else."""
+    if len(columns) == 1:
+        return columns[0]
+    dates = [column for column in columns if column.heading.identifier() == "date"]
+    times = [column for column in columns if column.heading.identifier() != "date"] or dates
+    counted = [column for column in times if not holds_timestamps(column)] or times
+    called_time = [column for column in counted if column.heading.identifier().split("_")[0] == "time"]
+    column = _only(table, TIME, called_time or counted)
+    unused += [other for other in times if other is not column]
+    if dates and holds_timestamps(column):
+        return Column(column.heading, [f"{d} {t}" for d, t in zip(dates[0].cells, column.cells, strict=True)])
+    return column
+
+
+def _speed(table: Table, columns: list[Column], default_unit: str | None) -> np.ndarray:
+    speeds = []
+    for column in columns:
+        unit = _unit(table, SPEED, column, "km/h, mph or m/s") or default_unit
+        if unit is None:
+            raise TaskError(
+                f"{table.source}: the speed column '{column.heading}' has no unit. Give one in the header, as "
+                f"in '{column.heading.name} (km/h)', or set speed_unit = \"km/h\" under [scenario]. "
+                "mph and m/s work too."
+            )
+        if in_percent(column):
+            raise table.error(column, 0, "is not a speed.")
+        speeds.append(numbers(table, column) * SPEED.units[unit_key(unit)])
+    if np.ptp(speeds, axis=0).max() > SAME_SPEED:
+        _only(table, SPEED, columns)
+    return speeds[0]
+
+
+def _grade(table: Table, column: Column) -> np.ndarray:
+    unit = "%" if in_percent(column) else _unit(table, GRADE, column, "%, deg or fraction")
+    values = numbers(table, column)
+    steepest = int(np.abs(values).argmax())
+    if unit is None and abs(values[steepest]) > STEEPEST_ROAD:
+        raise table.error(
+            column,
+            steepest,
+            "is too steep for rise over run. Give the unit: 'grade (%)', 'grade (deg)' or 'grade (fraction)'.",
+        )
+    values = values * GRADE.units[unit or "fraction"]
+    return np.tan(values) if unit in ANGLES else values
+
+
+def _by_identifier(table: Table, columns: list[Column]) -> dict[str, Column]:
+    """Name the other columns. The unit joins a name that would otherwise be taken."""
+    counts = Counter(["speed", "grade", *(column.heading.identifier() for column in columns)])
+    named: dict[str, Column] = {}
+    for column in columns:
+        name = column.heading.identifier(with_unit=counts[column.heading.identifier()] > 1)
+        if name in named or name in ("speed", "grade"):
+            raise TaskError(
+                f"{table.source}: two columns would be called '{name}'. Rename '{column.heading}'."
+            )
+        named[name] = column
+    return named
