@@ -1,0 +1,135 @@
+"""Compile an FMU's C sources, once, for a machine that it has no binary for."""
+
+import hashlib
+import re
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import fmpy
+from filelock import FileLock
+from fmpy.model_description import ModelDescription
+
+from fmu_env.compiler import PLATFORMS, compile_library
+from fmu_env.errors import FmuEnvError, PlantError
+from fmu_env.fmi import archive
+from fmu_env.fmi.description_xml import parse_xml
+from fmu_env.storage import cache_folder
+
+FMI_HEADERS = Path(fmpy.__file__).parent / "c-code"
+
+FLAGS = (
+    # Source FMUs put the model's name before each function's, unless told not to.
+    *("-DFMI2_OVERRIDE_FUNCTION_PREFIX", "-DFMI3_OVERRIDE_FUNCTION_PREFIX", "-DDISABLE_PREFIX"),
+    # Generated code is written for older compilers, which let these pass.
+    *("-std=gnu17", "-w", "-fcommon", "-fno-strict-aliasing", "-Wno-error=implicit-function-declaration"),
+    *("-Wno-error=incompatible-pointer-types", "-Wno-error=incompatible-function-pointer-types"),
+    *("-Wno-error=int-conversion", "-Wno-error=implicit-int"),
+    # Arm would fuse multiplications and additions, and round differently from x86.
+    "-ffp-contract=off",
+)
+OPENMODELICA_FLAGS = ("-DOMC_MINIMAL_RUNTIME=1", "-DOMC_FMI_RUNTIME=1", "-DCMINPACK_NO_DLL")
+
+
+@dataclass
+class _Recipe:
+    files: list[str] = field(default_factory=list)  # these and `includes` are relative to sources/
+    includes: list[str] = field(default_factory=list)
+    flags: list[str] = field(default_factory=list)
+
+
+def can_build(fmu: Path, description: ModelDescription) -> bool:
+    """Whether the FMU has sources, and says which of them to compile."""
+    names = archive.members(fmu)
+    if not any(name.startswith("sources/") for name in names):
+        return False
+    return bool(description.buildConfigurations) or not {
+        "sources/buildDescription.xml",
+        "sources/all.c",
+    }.isdisjoint(names)
+
+
+def built_library(fmu: Path, description: ModelDescription, identifier: str, platform: str) -> Path:
+    """The library for a key of `PLATFORMS`, from the cache. The first process to ask compiles it."""
+    key = hashlib.sha256(repr((archive.digest(fmu), FLAGS, OPENMODELICA_FLAGS)).encode()).hexdigest()[:32]
+    folder = cache_folder("binaries") / f"{key}-{platform}"
+    library = folder / (identifier + PLATFORMS[platform].suffix)
+    if not library.exists():  # it appears whole or not at all
+        with FileLock(folder.with_suffix(".lock")):
+            if not library.exists():
+                _compile(fmu, description, library, platform)
+    return library
+
+
+def drop_cvode(resources: Path) -> None:
+    """Make OpenModelica's co-simulation use Euler steps. Its sources call CVODE, but do not include it."""
+    for path in resources.glob("*_flags.json"):
+        path.write_bytes(re.sub(rb'("s"\s*:\s*)"cvode"', rb'\1"euler"', path.read_bytes()))
+
+
+def _compile(fmu: Path, description: ModelDescription, library: Path, platform: str) -> None:
+    with tempfile.TemporaryDirectory(prefix="fmu-env-") as scratch:
+        archive.unpack(fmu, Path(scratch), only=["sources"])
+        root = Path(scratch, "sources")
+        recipe = _recipe(fmu, root, description, library.stem, platform)
+        files = _inside(fmu, root, recipe.files)
+        if not files:
+            raise PlantError(f"{fmu} has no binary for {platform}, and lists no sources for {library.stem}.")
+        for file in files:
+            if file.suffix != ".c" or not file.is_file():
+                raise PlantError(
+                    f"{fmu} has no binary for {platform}, and cannot be compiled: its source '{file.name}' is "
+                    "missing or is not C. Export it again on this kind of machine."
+                )
+        includes = [FMI_HEADERS, root, *_inside(fmu, root, recipe.includes)]
+        flags = [*FLAGS, *recipe.flags, *(f"-I{folder}" for folder in includes)]
+        try:
+            compile_library(files, library, platform=platform, flags=flags)
+        except FmuEnvError as error:
+            raise PlantError(
+                f"{fmu} has no binary for {platform}, and its sources do not compile. Export it again on "
+                f"this kind of machine. {error}"
+            ) from error
+
+
+def _recipe(fmu: Path, root: Path, description: ModelDescription, identifier: str, platform: str) -> _Recipe:
+    if (root / "buildDescription.xml").is_file():
+        recipe = _read_build_description(fmu, root / "buildDescription.xml", identifier, platform)
+    else:
+        listed = [c for c in description.buildConfigurations if c.modelIdentifier == identifier]
+        # Dymola lists nothing, and includes every source in all.c.
+        recipe = _Recipe(list(listed[0].sourceFileSets[0].sourceFiles) if listed else ["all.c"])
+    if (root / "openmodelica.h").is_file():
+        recipe.flags += OPENMODELICA_FLAGS
+    return recipe
+
+
+def _read_build_description(fmu: Path, path: Path, identifier: str, platform: str) -> _Recipe:
+    """Its files, include folders and definitions. Compiler options could do anything, and are left out."""
+    with path.open("rb") as stream:
+        document = parse_xml(stream, f"{fmu}: {path.name}")
+    configurations = [
+        c for c in document.iter("BuildConfiguration") if c.get("modelIdentifier") == identifier
+    ]
+    specific = [
+        c for c in configurations if c.get("platform", "").startswith(PLATFORMS[platform].fmi3_folder)
+    ]
+    usable = specific or [c for c in configurations if not c.get("platform")]
+    if not usable:
+        return _Recipe()
+    recipe = _Recipe(usable[0].xpath(".//SourceFile/@name"), usable[0].xpath(".//IncludeDirectory/@name"))
+    for definition in usable[0].iter("PreprocessorDefinition"):
+        name, value = definition.get("name", ""), definition.get("value")
+        if not name.isidentifier():
+            raise PlantError(f"{fmu} is refused: {path.name} defines '{name}', which is not a C name.")
+        if value is not None or definition.get("optional") not in ("true", "1"):
+            recipe.flags.append(f"-D{name}" if value is None else f"-D{name}={value}")
+    return recipe
+
+
+def _inside(fmu: Path, root: Path, names: Sequence[str]) -> list[Path]:
+    for name in names:
+        if not name or archive.leaves_folder(name):
+            raise PlantError(f"{fmu} is refused: the source path '{name}' leaves its sources folder.")
+    return list(dict.fromkeys(root / name.replace("\\", "/") for name in names))
