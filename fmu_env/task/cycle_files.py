@@ -24,6 +24,8 @@ DELIMITERS = ("\t", ";", "|", ",", " ")
 
 _STARTS_AS_NUMBER = re.compile(r"[-+.,]?\d")
 _DATE_WITH_MONTH_NAME = re.compile(r"[A-Za-z]{3,9}\.? \d{1,2},? \d{4}")
+# EPA's files have tabs between their numbers, but not between their two names.
+_EPA_NAMES = re.compile(r"(Test Time, \w+) +(Target Speed, [\w/]+)", re.IGNORECASE)
 
 Row = tuple[int, list[str]]  # the line number, and the cells
 
@@ -136,6 +138,8 @@ def _find_table(source: str, delimiter: str, rows: Iterable[Row]) -> Table | Non
     filled = (row for row in stripped if any(row[1]))
     top = list(islice(filled, MAX_TITLE_ROWS + 3))
     for index, (_, names) in enumerate(top[:-1]):
+        if epa := _EPA_NAMES.fullmatch(" ".join(names).strip()):
+            names = list(epa.groups())
         if sum(map(bool, names)) < 2 or any(re.fullmatch(r"[-+\d.,:/ T]*\d", name) for name in names):
             continue
         clock = next((i for i, name in enumerate(names) if TIME.is_named_by(Heading.parse(name))), None)
@@ -180,8 +184,8 @@ def _collect(source: str, delimiter: str, headings: list[Heading], clock: int, r
     if overflow and overflow[0] < end:
         index, row = overflow
         raise TaskError(
-            f"{source}, line {lines[index]}: '{(delimiter or ' ').join(row)[:80]}' has {len(row)} cells under "
-            f"{width} column names. If commas are decimal marks here, separate the cells with semicolons."
+            f"{source}, line {lines[index]}: '{(delimiter or ' ').join(row)[:80]}' has {len(row)} cells "
+            f"under {width} column names. If commas are decimal marks, put semicolons between the cells."
         )
     columns = [Column(heading, cells[i : end * width : width]) for i, heading in enumerate(headings)]
     return Table(source, delimiter, lines[:end], [column for column in columns if column.heading.name])

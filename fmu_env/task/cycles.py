@@ -178,8 +178,8 @@ def _speed(table: Table, columns: list[Column], default_unit: str | None) -> np.
         unit = _unit(table, SPEED, column, "km/h, mph or m/s") or default_unit
         if unit is None:
             raise TaskError(
-                f"{table.source}: the speed column '{column.heading}' has no unit. Give one in the header, as "
-                f"in '{column.heading.name} (km/h)', or set speed_unit = \"km/h\" under [scenario]. "
+                f"{table.source}: the speed column '{column.heading}' has no unit. Give one in the header, "
+                f"as in '{column.heading.name} (km/h)', or set speed_unit = \"km/h\" under [scenario]. "
                 "mph and m/s work too."
             )
         if in_percent(column):
@@ -198,7 +198,7 @@ def _grade(table: Table, column: Column) -> np.ndarray:
         raise table.error(
             column,
             steepest,
-            "is too steep for rise over run. Give the unit: 'grade (%)', 'grade (deg)' or 'grade (fraction)'.",
+            "is too steep for rise over run. Give its unit, as in 'grade (%)'; deg and fraction work too.",
         )
     values = values * GRADE.units[unit or "fraction"]
     return np.tan(values) if unit in ANGLES else values
