@@ -1,0 +1,108 @@
+"""What both kinds of controller FMU share: the description, the documentation and the zip file."""
+
+import hashlib
+import importlib.metadata
+import re
+import uuid
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+
+from fmu_env.controllers.interface import Interface
+from fmu_env.errors import FmuEnvError
+from fmu_env.export.graph import Graph
+from fmu_env.export.variables import NOT_XML, Variable, accessor, variables
+from fmu_env.storage import replacing
+
+SHELL = Path(__file__).with_name("shell")
+
+
+@dataclass(frozen=True)
+class Model:
+    """What the templates know of an FMU."""
+
+    identifier: str
+    guid: str
+    native: bool
+    fmi_version: int
+    interface: Interface
+    variables: list[Variable]
+    tool: str
+
+    def having(self, causality: str) -> list[Variable]:
+        return [variable for variable in self.variables if variable.causality == causality]
+
+    @property
+    def time_name(self) -> str:
+        """FMI 3 needs a variable for time, under a name that no port has."""
+        name = "time"
+        while any(variable.port.name == name for variable in self.variables):
+            name += "_"
+        return name
+
+
+def describe(graph: Graph, path: Path, *, native: bool, fmi_version: int) -> Model:
+    tool = f"fmu-env {importlib.metadata.version('fmu-env')}"
+    if not native:
+        tool += f" with PythonFMU {importlib.metadata.version('pythonfmu')}"
+    digest = hashlib.sha256(graph.onnx + f"{tool} {fmi_version}".encode()).digest()
+    guid = f"{{{uuid.UUID(bytes=digest[:16])}}}"
+    table = variables(graph.interface, fmi_version)
+    return Model(model_identifier(path), guid, native, fmi_version, graph.interface, table, tool)
+
+
+def model_identifier(path: Path) -> str:
+    """The file's name as a C identifier, since it names the library and prefixes the FMI functions."""
+    name = re.sub("[^A-Za-z0-9]+", "_", path.stem).strip("_")
+    return name if name[:1].isalpha() else f"controller_{name}".rstrip("_")
+
+
+def render(template: str, model: Model, **values: object) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=jinja2.select_autoescape(["xml.j2", "html.j2"]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(c_string=_c_string, accessor=accessor)
+    return NOT_XML.sub(" ", environment.get_template(f"{template}.j2").render(model=model, **values))
+
+
+def _c_string(text: str) -> str:
+    """A C literal in which all but plain characters are octal escapes."""
+    plain = re.sub(rb"[^\w .{}-]", lambda match: b"\\%03o" % match[0][0], text.encode())
+    return f'"{plain.decode()}"'
+
+
+def licence(package: str, name: str = "LICENSE") -> bytes:
+    """The text of a licence file that an installed package lists under a path ending in `name`."""
+    files = importlib.metadata.files(package) or []
+    return next(file for file in files if file.as_posix().endswith(f"/{name}")).read_binary()
+
+
+def write_archive(
+    path: Path, model: Model, files: Mapping[str, str | bytes], licences: dict[str, bytes]
+) -> None:
+    """Write an FMU of `files`, its description and its documentation. Equal contents give equal bytes."""
+    folder = "documentation/licenses"
+    contents = {
+        "modelDescription.xml": render(f"fmi{model.fmi_version}.xml", model),
+        "documentation/index.html": render("index.html", model),
+        f"{folder}/license.txt": render("license.txt", model, parts=licences),
+        **{f"{folder}/{part}.txt": text for part, text in licences.items()},
+        **files,
+    }
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+            for name, content in contents.items():
+                entry = zipfile.ZipInfo(name)
+                entry.external_attr = (0o100755 if name.startswith("binaries/") else 0o100644) << 16
+                archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    except OSError as error:
+        raise FmuEnvError(f"Cannot write {path}: {error.strerror}.") from error

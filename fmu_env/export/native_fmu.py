@@ -1,0 +1,73 @@
+"""The native controller FMU: the graph as C inside our FMI shell, with its sources and binaries."""
+
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import fmpy
+
+from fmu_env.compiler import PLATFORMS, compile_library, platform_name
+from fmu_env.errors import FmuEnvError
+from fmu_env.export.archive import SHELL, Model, describe, licence, render, write_archive
+from fmu_env.export.graph import Graph
+
+FMI_HEADERS = Path(fmpy.__file__).with_name("c-code")
+MAIN_SOURCE = "controller.c"
+
+
+def write_native_fmu(
+    graph: Graph, path: Path, *, fmi_version: int = 2, platforms: Sequence[str] | None = None
+) -> None:
+    """Write an FMU for Model Exchange and Co-Simulation that needs only the C runtime.
+
+    `platforms` names keys of `PLATFORMS` or "host". The default is this machine's and win64.
+    """
+    if fmi_version not in (2, 3):
+        raise FmuEnvError(f"The FMI version must be 2 or 3, not {fmi_version}.")
+    names = sorted({platform_name(name) for name in (("host", "win64") if platforms is None else platforms)})
+    model = describe(graph, path, native=True, fmi_version=fmi_version)
+    sources = _sources(graph, model)
+    files: dict[str, str | bytes] = {f"sources/{name}": text for name, text in sources.items()}
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for name, text in sources.items():
+            (folder / name).write_text(text, encoding="utf-8")
+        for name in names:
+            platform = PLATFORMS[name]
+            library = folder / f"{model.identifier}{platform.suffix}"
+            compile_controller(folder, library, name)
+            files[f"binaries/{platform.folder(fmi_version)}/{library.name}"] = library.read_bytes()
+    write_archive(path, model, files, _licences(fmi_version, names))
+
+
+def compile_controller(sources: Path, library: Path, platform: str = "host") -> None:
+    """Build a native controller from the folder of its sources."""
+    flags = [f"-I{FMI_HEADERS}", "-DFMI3_OVERRIDE_FUNCTION_PREFIX", "-std=c99", "-fvisibility=hidden"]
+    flags += ["-ffp-contract=off"]  # Fused multiply-adds would round features differently on ARM.
+    compile_library([sources / MAIN_SOURCE], library, platform=platform, flags=flags)
+
+
+def _sources(graph: Graph, model: Model) -> dict[str, str]:
+    from fmu_env.export.policy_code import policy_code  # The generator takes a second to import.
+
+    shell = ("variable.h", "sampler.h", "instance.h", f"shell{model.fmi_version}.h")
+    sources = {name: (SHELL / name).read_text(encoding="utf-8") for name in shell}
+    sources |= {MAIN_SOURCE: render(MAIN_SOURCE, model), "policy.h": policy_code(graph)}
+    if model.fmi_version == 3:
+        sources["buildDescription.xml"] = render("buildDescription.xml", model)
+    return sources
+
+
+def _licences(fmi_version: int, platforms: Sequence[str]) -> dict[str, bytes]:
+    header = (FMI_HEADERS / f"fmi{fmi_version}FunctionTypes.h").read_bytes()
+    licences = {
+        "FMI-headers": re.findall(rb"(?s)(Copyright.*?)\*/", header)[0],
+        "emx-onnx-cgen": licence("emx-onnx-cgen"),
+        # The compiler links in helpers of its own, some of which come from musl.
+        "Zig": licence("ziglang", "ziglang/LICENSE"),
+        "musl": licence("ziglang", "libc/musl/COPYRIGHT"),
+    }
+    if "win64" in platforms:
+        licences["MinGW-w64"] = licence("ziglang", "libc/mingw/COPYING")
+    return licences

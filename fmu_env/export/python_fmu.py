@@ -1,0 +1,49 @@
+"""The pythonfmu controller FMU: the ONNX graph, run by onnxruntime in a Python on the host."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import pythonfmu
+
+from fmu_env.export.archive import SHELL, Model, describe, licence, write_archive
+from fmu_env.export.graph import Graph
+from fmu_env.export.variables import accessor
+
+
+def write_python_fmu(graph: Graph, path: Path) -> None:
+    """Write an FMI 2 Co-Simulation FMU. Its Python needs numpy and onnxruntime, and nothing else."""
+    model = describe(graph, path, native=False, fmi_version=2)
+    script = (SHELL / "slave.py").read_bytes()
+    # All FMUs in a process share one interpreter, so only equal scripts may share a module name.
+    module = f"fmu_env_slave_{hashlib.sha256(script).hexdigest()[:12]}"
+    files: dict[str, str | bytes] = {
+        f"resources/{module}.py": script,
+        "resources/slavemodule.txt": module,
+        "resources/policy.onnx": graph.onnx,
+        "resources/controller.json": json.dumps(_settings(model), indent=1),
+        "resources/requirements.txt": "numpy\nonnxruntime\n",
+    }
+    # This is the layout of pythonfmu's builder, which cannot write our description and alters sys.path.
+    package = Path(pythonfmu.__file__).parent
+    for source in sorted(package.glob("*.py")):
+        files[f"resources/pythonfmu/{source.name}"] = source.read_bytes()
+    for library in sorted(package.glob("resources/binaries/*/*")):
+        files[f"binaries/{library.parent.name}/{model.identifier}{library.suffix}"] = library.read_bytes()
+    write_archive(path, model, files, {"PythonFMU": licence("pythonfmu")})
+
+
+def _settings(model: Model) -> dict[str, object]:
+    table = [
+        {
+            "name": variable.port.name,
+            "type": accessor(variable.type, 2),
+            "start": variable.start,
+            "low": variable.low,
+            "high": variable.high,
+        }
+        for variable in model.variables
+    ]
+    signals = len(table) - len(model.interface.outputs)
+    interface = model.interface
+    return {"step": interface.step, "signals": signals, "states": interface.state_size, "variables": table}

@@ -1,0 +1,148 @@
+"""Check a written FMU by replaying a recorded episode through it, in a process of its own."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from fmu_env.errors import FmuEnvError
+from fmu_env.export.graph import Graph
+from fmu_env.export.runner import ControllerFmu
+from fmu_env.export.variables import is_discrete
+
+TOLERANCE = 1e-5
+"""Of a command's range. Also the relative change of signals and state within which choices count as tied."""
+
+
+def verify(path: Path, graph: Graph, signals: np.ndarray, commands: np.ndarray) -> None:
+    """Raise FmuEnvError unless the FMU answers the recorded `signals` with the recorded `commands`.
+
+    Rows are samples, and the columns of `signals` are the inputs and then the parameters.
+
+    The FMU may choose differently at a tie: where the graph itself jumps to the FMU's commands once its
+    signals and state are nudged. That choice can enter the state, so the recording no longer says what
+    should follow. From there the reference is the graph, continued from the FMU's side of the tie.
+    """
+    signals, commands = np.asarray(signals, dtype=np.float64), np.asarray(commands, dtype=np.float64)
+    interface = graph.interface
+    actual = _replay_in_subprocess(path, graph, signals)
+    allowed = _tolerances(graph, commands)
+    continuous = [not is_discrete(port.type) for port in interface.inputs + interface.parameters]
+    reach = TOLERANCE * np.abs(signals).max(axis=0) * continuous
+    state, on_record = graph.initial_state(), True
+    for tick, row in enumerate(signals):
+        sample = _Sample(graph, row, state, reach, allowed)
+        expected = commands[tick] if on_record else sample.commands
+        following = sample.state_after(actual[tick])
+        wrong = ~(np.abs(actual[tick] - expected) <= allowed)
+        if wrong.any():
+            if following is None or sample.state_after(expected) is None:
+                column = int(wrong.argmax())
+                raise FmuEnvError(
+                    f"{path} does not reproduce the policy: at t = {tick * interface.step:g} s it sets "
+                    f"'{interface.outputs[column].name}' to {actual[tick, column]:.9g}, "
+                    f"and the policy to {expected[column]:.9g}."
+                )
+            on_record = False
+        state = sample.next_state if following is None else following
+
+
+class _Sample:
+    """The graph's result at one sample, and on the far side of any tie within `reach` of its signals."""
+
+    def __init__(
+        self, graph: Graph, signals: np.ndarray, state: np.ndarray, reach: np.ndarray, allowed: np.ndarray
+    ) -> None:
+        self._graph, self._signals, self._state = graph, signals, state
+        self._reach, self._allowed = reach, allowed
+        self.commands, self.next_state = graph(signals, state)
+
+    def state_after(self, commands: np.ndarray) -> np.ndarray | None:
+        """The next state that goes with these commands, or None if no tie leads to them."""
+        gap = np.abs(self.commands - commands)
+        wrong = np.flatnonzero(~(gap <= self._allowed))
+        if not wrong.size:
+            return self.next_state
+
+        def crosses(nudge: np.ndarray) -> bool:
+            return bool((np.abs(self._nudged(nudge)[wrong] - commands[wrong]) < gap[wrong] / 2).all())
+
+        here = np.concatenate([self.commands, self.next_state])
+        for nudge in filter(crosses, self._nudges()):
+            # Close in on the crossing and take only the jump there, not the smooth effect of the nudge.
+            low, high = 0.0, 1.0
+            for _ in range(30):
+                middle = (low + high) / 2
+                low, high = (low, middle) if crosses(middle * nudge) else (middle, high)
+            before, after = self._nudged(low * nudge), self._nudged(high * nudge)
+            tied, state = np.split(np.where(before == here, after, here + (after - before)), [len(commands)])
+            if (np.abs(tied - commands) <= self._allowed).all():
+                return state
+        return None
+
+    def _nudges(self) -> np.ndarray:
+        # Whole numbers in the state are ticks and earlier choices, which rounding cannot have changed.
+        state_reach = TOLERANCE * np.abs(self._state) * (self._state != np.round(self._state))
+        reach = np.concatenate([self._reach, state_reach])
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (32, len(reach)))
+        return np.concatenate([signs, -signs]) * reach
+
+    def _nudged(self, nudge: np.ndarray) -> np.ndarray:
+        signals, state = np.split(nudge, [len(self._signals)])
+        return np.concatenate(self._graph(self._signals + signals, self._state + state))
+
+
+def _tolerances(graph: Graph, commands: np.ndarray) -> np.ndarray:
+    """For each command, a share of its range, or without limits of its largest recorded size."""
+    spans = []
+    for port, recorded in zip(graph.interface.outputs, commands.T, strict=True):
+        if is_discrete(port.type):
+            spans.append(0.0)
+        elif port.minimum is not None and port.maximum is not None and port.maximum > port.minimum:
+            spans.append(port.maximum - port.minimum)
+        else:
+            spans.append(np.abs(recorded).max(initial=0.0))
+    return TOLERANCE * np.array(spans)
+
+
+def _replay_in_subprocess(path: Path, graph: Graph, signals: np.ndarray) -> np.ndarray:
+    with tempfile.TemporaryDirectory() as scratch:
+        exchange = Path(scratch, "rows.npy")
+        np.save(exchange, signals)
+        command = [sys.executable, "-P", "-m", __name__, str(path), str(exchange), repr(graph.interface.step)]
+        patience = 300 + 0.1 * len(signals)
+        try:
+            result = subprocess.run(
+                command, capture_output=True, encoding="utf-8", errors="replace", timeout=patience
+            )
+        except subprocess.TimeoutExpired:
+            raise FmuEnvError(f"{path} did not finish its replay within {patience:.0f} s.") from None
+        if result.returncode != 0:
+            said = (result.stdout + result.stderr).strip()[-2000:]
+            raise FmuEnvError(
+                f"{path} failed its replay, with exit status {result.returncode}.\n{said}".strip()
+            )
+        outputs = np.load(exchange)
+    if outputs.shape != (len(signals), len(graph.interface.outputs)):
+        raise FmuEnvError(f"{path} does not have the policy's outputs.")
+    return outputs
+
+
+def _replay(path: Path, signals: np.ndarray, step: float) -> np.ndarray:
+    with ControllerFmu(path) as controller:
+        names, inputs = controller.inputs + controller.parameters, len(controller.inputs)
+        if len(names) != signals.shape[1]:
+            raise FmuEnvError(f"It takes {len(names)} signals, and the policy {signals.shape[1]}.")
+        controller.start(dict(zip(names, signals[0], strict=True)))
+        return np.array(
+            [controller.sample(row[:inputs], tick * step, step) for tick, row in enumerate(signals)]
+        )
+
+
+if __name__ == "__main__":
+    try:
+        np.save(sys.argv[2], _replay(Path(sys.argv[1]), np.load(sys.argv[2]), float(sys.argv[3])))
+    except FmuEnvError as error:
+        sys.exit(str(error))

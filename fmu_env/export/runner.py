@@ -1,0 +1,189 @@
+"""Run any controller FMU in Co-Simulation, through FMPy."""
+
+import importlib
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+import fmpy
+import numpy as np
+from fmpy.fmi1 import FMICallException
+
+from fmu_env.compiler import host_platform, platform_name
+from fmu_env.errors import FmuEnvError, suggest
+from fmu_env.export.native_fmu import compile_controller
+from fmu_env.export.variables import accessor, is_discrete
+
+_NOT_NUMBERS = ("String", "Binary", "Clock")
+
+
+class ControllerFmu:
+    """A controller FMU of either kind, FMI 2 or 3, loaded into this process.
+
+    with ControllerFmu(path) as controller:
+        controller.start({"trip_distance": 1e5})
+        commands = controller.sample(inputs, time=0.0, step=controller.step)
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._description = description = _read_description(path)
+        self._version = int(description.fmiVersion[0])
+        self._variables = {
+            variable.name: variable
+            for variable in description.modelVariables
+            if variable.type not in _NOT_NUMBERS and not variable.dimensions
+        }
+        self.inputs = self._having("input")
+        self.parameters = self._having("parameter")
+        self.outputs = self._having("output")
+        step = description.defaultExperiment and description.defaultExperiment.stepSize
+        self.step: float | None = float(step) if step else None
+        self._input_groups, self._output_groups = self._by_type(self.inputs), self._by_type(self.outputs)
+
+        self._folder = Path(tempfile.mkdtemp(prefix="fmu-env-"))
+        self._fmu: Any = None
+        self._started = False
+        directory = Path.cwd()
+        try:
+            self._fmu = self._instantiate()
+        except Exception as error:  # FMPy raises nothing more specific.
+            os.chdir(directory)  # FMPy stays in the library's folder when it cannot load the library.
+            self.close()
+            raise FmuEnvError(f"Cannot load the controller {path}: {error}") from error
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._fmu is not None:
+            # The library stays loaded: pythonfmu's and some exporters' do not survive being unloaded.
+            with suppress(FMICallException):
+                if self._started:
+                    self._fmu.terminate()
+            getattr(self._fmu, f"fmi{self._version}FreeInstance")(self._fmu.component)
+            self._fmu = None
+        resources = self._folder / "resources"
+        sys.path[:] = [entry for entry in sys.path if Path(entry) != resources]  # pythonfmu adds it.
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def start(self, values: Mapping[str, float]) -> None:
+        """Initialise afresh at time zero, with these inputs and parameters."""
+        known = self.inputs + self.parameters
+        for name in values:
+            if name not in known:
+                raise FmuEnvError(f"{self.path} has no input or parameter '{name}'.{suggest(name, known)}")
+        with self._reporting("during initialisation"):
+            if self._started:
+                self._fmu.reset()
+            self._started = True
+            if self._version == 2:
+                self._fmu.setupExperiment(startTime=0.0)
+            self.set({name: value for name, value in values.items() if name in self.parameters})
+            self._fmu.enterInitializationMode()
+            self.set({name: value for name, value in values.items() if name in self.inputs})
+            self._fmu.exitInitializationMode()
+
+    def set(self, values: Mapping[str, float]) -> None:
+        """Set inputs or parameters by name."""
+        self._set(self._by_type(list(values)), list(values.values()))
+
+    def sample(self, inputs: np.ndarray, time: float, step: float) -> np.ndarray:
+        """Set the inputs, step from `time`, and return the outputs."""
+        outputs = np.empty(len(self.outputs))
+        with self._reporting(f"at t = {time:g} s"):
+            self._set(self._input_groups, inputs.tolist())
+            self._fmu.doStep(time, step)
+            for fmi_type, (positions, references) in self._output_groups.items():
+                outputs[positions] = getattr(self._fmu, f"get{fmi_type}")(references)
+        return outputs
+
+    def _set(self, groups: dict[str, tuple[list[int], list[int]]], values: list[float]) -> None:
+        for fmi_type, (positions, references) in groups.items():
+            chosen = [round(values[index]) if is_discrete(fmi_type) else values[index] for index in positions]
+            getattr(self._fmu, f"set{fmi_type}")(references, chosen)
+
+    def _having(self, causality: str) -> list[str]:
+        return [name for name, variable in self._variables.items() if variable.causality == causality]
+
+    def _by_type(self, names: list[str]) -> dict[str, tuple[list[int], list[int]]]:
+        """For each FMI accessor, the positions in `names` that it serves and their value references."""
+        groups: dict[str, tuple[list[int], list[int]]] = {}
+        for position, name in enumerate(names):
+            variable = self._variables[name]
+            positions, references = groups.setdefault(accessor(variable.type, self._version), ([], []))
+            positions.append(position)
+            references.append(variable.valueReference)
+        return groups
+
+    @contextmanager
+    def _reporting(self, when: str) -> Iterator[None]:
+        try:
+            yield
+        except (FMICallException, ValueError, OverflowError) as error:
+            raise FmuEnvError(f"The controller {self.path} failed {when}: {error}") from error
+
+    def _instantiate(self) -> Any:
+        fmpy.extract(self.path, self._folder)
+        platform = host_platform()
+        name = self._description.coSimulation.modelIdentifier + platform.suffix
+        library = self._folder / "binaries" / platform.folder(self._version) / name
+        if not library.is_file():
+            if not (self._description.generationTool or "").startswith("fmu-env"):
+                raise FmuEnvError(f"it has no binary for {platform_name()}.")
+            if not (self._folder / "sources").is_dir():
+                return _SlaveWithoutLibrary(self._folder / "resources")
+            compile_controller(self._folder / "sources", library)
+        logging = self._version == 3  # Without it, an FMI 3 FMU may not say why it warns or fails.
+        return fmpy.instantiate_fmu(
+            str(self._folder),
+            self._description,
+            "CoSimulation",
+            debug_logging=logging,
+            library_path=str(library),
+        )
+
+
+def _read_description(path: Path) -> Any:
+    if not path.is_file():
+        raise FmuEnvError(f"There is no controller FMU at {path}.")
+    try:
+        description = fmpy.read_model_description(path, validate=False)
+    except Exception as error:
+        raise FmuEnvError(f"{path} is not an FMU that can be read: {error}") from error
+    if description.coSimulation is None or description.fmiVersion[0] not in "23":
+        raise FmuEnvError(
+            f"{path} does not offer Co-Simulation in FMI 2 or 3, which a controller needs here."
+        )
+    return description
+
+
+class _SlaveWithoutLibrary:
+    """Our pythonfmu FMU's script behind FMPy's method names, where pythonfmu has no binary (macOS, ARM)."""
+
+    component = None
+
+    def __init__(self, resources: Path) -> None:
+        self._resources = resources
+        sys.path.insert(0, str(resources))
+        self._module = importlib.import_module((resources / "slavemodule.txt").read_text())
+        self.reset()
+
+    def reset(self) -> None:
+        slave = self._module.Controller(instance_name="controller", resources=self._resources)
+        self.getReal, self.getInteger, self.getBoolean = slave.get_real, slave.get_integer, slave.get_boolean
+        self.setReal, self.setInteger, self.setBoolean = slave.set_real, slave.set_integer, slave.set_boolean
+        self.exitInitializationMode, self.doStep = slave.exit_initialization_mode, slave.do_step
+
+    def _ignore(self, *arguments: object, **options: object) -> None:
+        """The script has no use for these calls."""
+
+    setupExperiment = enterInitializationMode = terminate = fmi2FreeInstance = _ignore

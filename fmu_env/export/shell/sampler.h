@@ -1,0 +1,99 @@
+/* The controller on its own clock. It knows no FMI, and samples exactly as the pythonfmu FMU does. */
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Plain data, so that a copy is a snapshot. State arrays have a spare element, as C has no empty ones. */
+typedef struct {
+    double values[VARIABLES];
+    double state[STATES + 1];      /* Before the latest sample. */
+    double next_state[STATES + 1]; /* After it. */
+    double origin;                 /* The time of the first sample. */
+    double taken;                  /* Samples taken or skipped. */
+    int holding, skip_reported;
+} Sampler;
+
+/* Memory that carries nothing from one call to the next. */
+typedef struct {
+    Workspace workspace;
+    double commands[COMMANDS];
+    double state[STATES + 1];
+    char warning[512];
+} Scratch;
+
+static void reset_sampler(Sampler *s) {
+    memset(s, 0, sizeof *s);
+    for (int i = 0; i < VARIABLES; i++) s->values[i] = variables[i].start;
+}
+
+/* The index of the first value that is not finite, or -1. */
+static int first_not_finite(const double *values, int count) {
+    for (int i = 0; i < count; i++)
+        if (!isfinite(values[i])) return i;
+    return -1;
+}
+
+/* Compute the outputs, leaving the state that follows in `scratch`. False if the outputs hold instead. */
+static int evaluate(Sampler *s, Scratch *scratch) {
+    if (first_not_finite(s->values, SIGNALS) >= 0) return 0;
+    policy(&scratch->workspace, (void *)s->values, (void *)s->state, (void *)scratch->commands,
+           (void *)scratch->state);
+    if (first_not_finite(scratch->commands, COMMANDS) >= 0 || first_not_finite(scratch->state, STATES) >= 0)
+        return 0;
+    for (int i = 0; i < COMMANDS; i++) {
+        const Variable *output = &variables[SIGNALS + i];
+        double value = scratch->commands[i];
+        value = value < output->low ? output->low : value > output->high ? output->high : value;
+        s->values[SIGNALS + i] = is_discrete(output->type) ? rint(value) : value;
+    }
+    return 1;
+}
+
+/* How many samples are due by `time`, allowing for a host clock that runs a little behind. */
+static double due(const Sampler *s, double time, double host_step) {
+    double slack = 1e-6 * SAMPLE_TIME + 0.01 * (host_step < SAMPLE_TIME ? host_step : SAMPLE_TIME);
+    return floor((time - s->origin + slack + 1e-15 * fabs(time)) / SAMPLE_TIME) + 1;
+}
+
+static double next_sample_time(const Sampler *s) { return s->origin + s->taken * SAMPLE_TIME; }
+
+/* Move on to a new sample, if one is due. Only here does the state advance. */
+static int begin_sample(Sampler *s, double time, double host_step) {
+    if (s->taken == 0) s->origin = time;
+    double count = due(s, time, host_step);
+    if (count <= s->taken) return 0;
+    s->taken = count;
+    memcpy(s->state, s->next_state, sizeof s->state);
+    return 1;
+}
+
+/* Compute the latest sample from the inputs, for the first time or again. Returns a warning or NULL. */
+static const char *compute_sample(Sampler *s, Scratch *scratch, double time) {
+    int was_holding = s->holding;
+    s->holding = !evaluate(s, scratch);
+    if (!s->holding) memcpy(s->next_state, scratch->state, STATES * sizeof(double));
+    if (!s->holding || was_holding) return NULL;
+
+    int input = first_not_finite(s->values, SIGNALS);
+    snprintf(scratch->warning, sizeof scratch->warning,
+             input < 0 ? "%s is not finite at t = %g s. Holding the last commands."
+                       : "'%.400s' is not finite at t = %g s. Holding the last commands.",
+             input < 0 ? "The policy's result" : variables[input].name, time);
+    return scratch->warning;
+}
+
+/* Whether a host that comes back at `time` has missed a sample. */
+static int skips(const Sampler *s, double time, double host_step) {
+    return s->taken > 0 && due(s, time, host_step) > s->taken + 1;
+}
+
+/* Returns a warning the first time, and then NULL. */
+static const char *skip_warning(Sampler *s, Scratch *scratch, double time) {
+    if (s->skip_reported) return NULL;
+    s->skip_reported = 1;
+    snprintf(scratch->warning, sizeof scratch->warning,
+             "The host skips samples at t = %g s. Step at the sample time, %g s, or a fraction of it.", time,
+             SAMPLE_TIME);
+    return scratch->warning;
+}
