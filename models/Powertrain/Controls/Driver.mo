@@ -15,7 +15,7 @@ block Driver "Follows a speed trace by feed-forward and proportional feedback, t
   input Units.Velocity v "Speed of the vehicle";
   input Units.Force roadLoad "Force needed to keep that speed";
   output Units.Force force "Force asked of the wheels";
-  Units.Acceleration pedal(stateSelect = StateSelect.always) "That force per unit of mass";
+  Units.Acceleration pedal(nominal = 5, stateSelect = StateSelect.always) "That force per unit of mass";
 protected
   Units.Velocity target;
   Units.Acceleration wanted;

@@ -18,7 +18,7 @@ protected
   Units.Torque accelerating "Net torque that brings the shaft to its speed";
 equation
   running = on and speedCommand >= minSpeed;
-  accelerating = inertia*((if running then min(speedCommand, maxSpeed) else 0) - w)/responseTime;
+  accelerating = inertia*(if running then min(speedCommand, maxSpeed) - w else -Functions.settle(w))/responseTime;
   // The engine gives way where the generator could not hold it.
   engineRequest = min(max(torqueCommand, 0), brakingLimit + accelerating);
   generatorRequest = accelerating - engineTorque;

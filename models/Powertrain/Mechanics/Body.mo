@@ -22,6 +22,6 @@ equation
   contact.v = v;
   roadLoad = 0.5*airDensity*dragArea*v*v + mass*g*(rollingCoefficient + grade)/sqrt(1 + grade*grade);
   // The lower bound stands for static friction and a hill holder, with no event and no stiffness.
-  der(v) = max((contact.f - roadLoad)/(mass + rotatingMass), -v/stopTime);
+  der(v) = max((contact.f - roadLoad)/(mass + rotatingMass), -Functions.settle(v)/stopTime);
   der(distance) = v;
 end Body;

@@ -1,8 +1,8 @@
 within Powertrain.Vehicles;
 model SeriesTruck "Class 8 series hybrid truck with a driver, commanded by engine speed and torque"
   parameter Units.Mass mass(min = 1000) = 36287 "Mass with load";
-  parameter Units.Area drag_area(min = 0) = 5.4 "Drag coefficient times frontal area";
-  parameter Units.Ratio rolling_coefficient(min = 0) = 0.006 "Rolling resistance over normal force";
+  parameter Units.Area drag_area(min = 0) = 7.0 "Drag coefficient times frontal area";
+  parameter Units.Ratio rolling_coefficient(min = 0) = 0.0077 "Rolling resistance over normal force";
   parameter Real battery_kwh(min = 10) = 323.94 "Nominal energy of the battery in kWh";
   parameter Units.Ratio soc0(min = 0, max = 1) = 0.85 "Initial state of charge";
   parameter Units.Velocity v0(min = 0) = 0 "Initial speed";
@@ -48,9 +48,9 @@ model SeriesTruck "Class 8 series hybrid truck with a driver, commanded by engin
     mass = mass, rotatingMass = 1000, dragArea = drag_area, rollingCoefficient = rolling_coefficient,
     v0 = v0, distance0 = distance0, grade = grade);
   Mechanics.Brakes brakes(force = blending.brakeForce);
-  Mechanics.FinalDrive finalDrive(ratio = 8, wheelRadius = 0.5, meshLoss = 0.03, lightLoad = 100);
+  Mechanics.FinalDrive finalDrive(ratio = 8, wheelRadius = 0.5, meshLoss = 0.04, lightLoad = 50);
   Electrical.Machine motor(
-    maxTorque = 3500, maxPower = 400e3, fadeSpeed = 25, copperLoss = 25e3, inverterLoss = 12e3, drag = 0.035,
+    maxTorque = 3500, maxPower = 400e3, fadeSpeed = 25, copperLoss = 25e3, inverterLoss = 15e3, drag = 0.055,
     request = blending.motorTorque, drawLimit = guard.tractionLimit, feedLimit = guard.chargeLimit);
 
   Combustion.Engine engine(
