@@ -1,1 +1,61 @@
-"""Training and comparing controllers on FMU plants."""
+"""Train a controller on an FMU through Gymnasium, and get it back as an FMU.
+
+Importing this package loads neither torch nor numba. Each function brings what it needs on first use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
+from fmu_env.catalog import builtin_tasks
+from fmu_env.errors import FmuEnvError, PlantError, RunError, TaskError
+
+if TYPE_CHECKING:
+    from fmu_env.envs.factory import make, make_sb3, make_vec
+    from fmu_env.workflow.cosim import cosim
+    from fmu_env.workflow.evaluate import evaluate
+    from fmu_env.workflow.export import export_controller
+    from fmu_env.workflow.run import Run
+    from fmu_env.workflow.train import train
+
+__all__ = [
+    "FmuEnvError",
+    "PlantError",
+    "Run",
+    "RunError",
+    "TaskError",
+    "cosim",
+    "evaluate",
+    "export_controller",
+    "make",
+    "make_sb3",
+    "make_vec",
+    "train",
+]
+
+_MODULES = {
+    "make": "envs.factory",
+    "make_vec": "envs.factory",
+    "make_sb3": "envs.factory",
+    "train": "workflow.train",
+    "evaluate": "workflow.evaluate",
+    "export_controller": "workflow.export",
+    "cosim": "workflow.cosim",
+    "Run": "workflow.run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'fmu_env' has no attribute '{name}'")
+    return getattr(import_module(f"fmu_env.{_MODULES[name]}"), name)
+
+
+for _task in builtin_tasks():
+    gymnasium.register(
+        f"fmu_env/{_task.title().replace('-', '')}-v0",
+        entry_point="fmu_env.envs.env:Env",
+        vector_entry_point="fmu_env.envs.vector:VectorEnv",
+        kwargs={"task": _task},
+    )

@@ -16,6 +16,10 @@ class PlantError(FmuEnvError, RuntimeError):
     """An FMU cannot be opened, cannot be trusted, or failed while it ran."""
 
 
+class RunError(FmuEnvError):
+    """A run folder is missing, in use, or not what was asked for."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, with a leading space, or nothing."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}

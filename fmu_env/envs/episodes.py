@@ -1,0 +1,117 @@
+"""A batch of episodes: a task's evaluator joined to its plants. Every environment is a view of this."""
+
+import logging
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from fmu_env.envs.problem import Problem
+from fmu_env.envs.scripts import probe_scripts
+from fmu_env.errors import PlantError, TaskError
+from fmu_env.fmi.failure import Failure, culprit
+from fmu_env.fmi.plants import Experiment, Plants
+from fmu_env.fmi.setup import DEFAULT_TIMEOUT, Choices, Wiring
+from fmu_env.task.evaluator import NOW, TRUNCATED, Evaluator
+from fmu_env.task.machine import Ports
+from fmu_env.task.task import Task
+from fmu_env.task.tree import Node
+
+RESET_ATTEMPTS = 5
+MAX_ENVS = 65_536
+
+logger = logging.getLogger("fmu_env")
+
+
+def wiring(task: Task, trees: list[Node]) -> Wiring:
+    return Wiring(
+        step=task.step,
+        parameters=tuple(task.variables[name] for name in task.parameters),
+        inputs=tuple(task.driven),
+        outputs=tuple(task.read_by(trees)),
+        texts=tuple((task.variables[name], text) for name, text in task.texts.items()),
+    )
+
+
+def experiment(problem: Problem) -> Experiment:
+    """The probe sees the task as its file gives it, so all variants of a task handle the plant alike."""
+    task = Task(problem.origin, problem.plant.variables)
+    plant = task.file.plant
+    return Experiment(
+        wiring=wiring(task, [*task.trees, *task.vehicle.values()]),
+        choices=Choices(
+            plant.interface, plant.substep, plant.tolerance, plant.repeatable, plant.timeout or DEFAULT_TIMEOUT
+        ),
+        scripts=probe_scripts(task),
+        episode_ticks=task.trip.longest_ticks(task.repeat),
+    )
+
+
+class Episodes:
+    """Write `evaluator.actions`, mark the `active` rows and step. Results are views of the evaluator."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        task: Task,
+        size: int,
+        workers: int | None,
+        watched: Sequence[Node] = (),
+        direct: bool = False,
+    ) -> None:
+        if not 1 <= size <= MAX_ENVS:
+            raise TaskError(f"The number of environments must be from 1 to {MAX_ENVS:,}, not {size}.")
+        for hook in (hook for hooks in task.hooks.values() for hook in hooks):
+            hook.load()
+        self.task = task
+        self._wiring = wiring(task, [*task.trees, *watched])
+        self.plants = Plants(problem.plant, self._wiring, experiment(problem), size, workers)
+        self._exchange = exchange = self.plants.exchange
+        self.active = exchange.active
+        ports = Ports(exchange.parameters, exchange.inputs, exchange.outputs, exchange.status, exchange.active)
+        self.evaluator = Evaluator(task, self._wiring.outputs, ports, watched, direct)
+
+    def reset(self, generator: Callable[[int], np.random.Generator]) -> None:
+        """Start a new episode in the active rows, each from its own generator. Changes `active`."""
+        evaluator, active = self.evaluator, self.active
+        for _ in range(RESET_ATTEMPTS):
+            rows = np.flatnonzero(active)
+            for row in rows.tolist() if evaluator.randoms.size else ():
+                evaluator.randoms[row] = generator(row).random(evaluator.randoms.shape[1])
+            if evaluator.draw():
+                row = rows[evaluator.unmet[rows].argmax()]
+                raise TaskError(f"{self.task.origin.path}: {evaluator.complaint(row)}.")
+            self._exchange.ticks[rows] = evaluator.ticks[rows]
+            failures = self._conclude(self.plants.reset(), evaluator.begin)
+            if not failures:
+                return
+            active[:] = False
+            active[list(failures)] = True
+            failure = culprit(map(str, failures.values()))
+            logger.debug("%s", failure)
+        raise PlantError(f"No episode could be started in {RESET_ATTEMPTS} attempts. {failure}")
+
+    def step(self) -> dict[int, Failure]:
+        """A row that fails is truncated, with no reward and its last good observation. Changes `active`."""
+        evaluator = self.evaluator
+        if evaluator.decode():
+            row = int((evaluator.unmet * self.active).argmax())
+            raise ValueError(f"Bad action: {evaluator.complaint(row)}.")
+        evaluator.command()
+        failures = self._conclude(self.plants.step(), evaluator.advance)
+        for row in failures:
+            evaluator.report[row, np.arange(evaluator.report.shape[1]) != NOW] = 0
+            evaluator.report[row, TRUNCATED] = 1
+        return failures
+
+    def close(self) -> None:
+        self.plants.close()
+
+    def _conclude(self, failures: dict[int, Failure], phase: Callable[[], int]) -> dict[int, Failure]:
+        """Evaluate the rows whose plant is well. A value that is not finite is a failure too."""
+        for row in failures:
+            self.active[row] = False
+        if phase():
+            for row in np.flatnonzero(self.active & (self.evaluator.unmet > 0)).tolist():
+                cause = f"in {self.task.origin.path.name}, {self.evaluator.complaint(row)}"
+                failures[row] = Failure.at(row, self._exchange, self._wiring, cause)
+        return failures

@@ -1,0 +1,88 @@
+"""Finding a task and its plant, by path or by a built-in name."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from fmu_env.catalog import builtin_plants, builtin_tasks
+from fmu_env.errors import TaskError, suggest
+from fmu_env.fmi.description import Description
+from fmu_env.task.cycles import builtin_cycles
+from fmu_env.task.schema import Scenario, read_task_file, validate
+from fmu_env.task.task import Origin, Task
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A task file with its plant. It is small and can be pickled."""
+
+    origin: Origin
+    scenario: Scenario | None = field(default=None)
+    """Another trip than the file's."""
+
+    @classmethod
+    def load(cls, task: "TaskLike") -> "Problem":
+        if isinstance(task, Problem):
+            return task
+        path = builtin_tasks().get(str(task), Path(task))
+        if path.is_dir() and (path / "task.toml").is_file():
+            path = path / "task.toml"
+        if not path.is_file():
+            known = [*builtin_tasks(), *map(str, path.parent.glob("*.toml"))]
+            hint = suggest(str(task), known) or f" The built-in tasks are: {', '.join(builtin_tasks())}."
+            raise TaskError(f"There is no task file '{task}'.{hint}")
+        if path.suffix.lower() == ".fmu":
+            raise TaskError(f"{path} is a plant, not a task. `fmu-env init {path}` writes a task for it.")
+        file = read_task_file(path)
+        return cls(Origin(file, path.resolve(), path.stem, path.resolve().parent))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"origin": self.origin, "scenario": self.scenario}
+
+    @cached_property
+    def plant(self) -> Description:
+        try:
+            return Description.read(find_plant(self.origin.file.plant.fmu, self.origin.path.parent))
+        except TaskError as error:
+            raise TaskError(f"{self.origin.path}: plant.fmu: {error}") from None
+
+    def on(self, cycle: str | PathLike[str] | None = None, repeat: int | None = None) -> "Problem":
+        """The same task on another trip. A cycle's path is relative to the working directory."""
+        if cycle is None and repeat is None:
+            return self
+        scenario = self.scenario or self.origin.file.scenario
+        if scenario is None:
+            raise TaskError(f"{self.origin.path} has no [scenario], so a cycle or a repeat has no meaning.")
+        given = scenario.model_dump() | ({} if repeat is None else {"repeat": repeat})
+        if cycle is not None:
+            is_name = str(cycle).lower() in builtin_cycles() or not Path(cycle).exists() and not Path(cycle).suffix
+            given["cycle"] = str(cycle if is_name else Path(cycle).resolve())
+        other = replace(self, scenario=validate(Scenario, given, ""))
+        other.__dict__["plant"] = self.plant
+        return other
+
+    def task(self, training: bool = False, flat: bool = False) -> Task:
+        origin, file = self.origin, self.origin.file
+        if self.scenario:
+            # The file's duration belongs to the file's trip.
+            same_trip = file.scenario == self.scenario
+            plant = file.plant if same_trip else file.plant.model_copy(update={"duration": None})
+            origin = replace(origin, file=file.model_copy(update={"scenario": self.scenario, "plant": plant}))
+        return Task(origin, self.plant.variables, training, flat)
+
+
+TaskLike = str | PathLike[str] | Problem
+
+
+def find_plant(name: str, folder: Path) -> Path:
+    """A file or an unpacked folder relative to `folder`, or else a built-in plant."""
+    path = folder / name.replace("\\", "/")
+    if path.is_file() or (path / "modelDescription.xml").exists():
+        return path
+    builtin = builtin_plants()
+    if name in builtin:
+        return builtin[name]
+    nearby = [str(Path(name).with_name(other.name)) for other in path.parent.glob("*.fmu")]
+    raise TaskError(f"there is no FMU at {path}.{suggest(name, [*nearby, *builtin])}")

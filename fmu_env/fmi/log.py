@@ -1,0 +1,77 @@
+"""Catching what FMU instances log, so that it reaches failure reports and not the terminal."""
+
+import ctypes
+import itertools
+import os
+from collections import deque
+from contextlib import suppress
+from functools import cache
+from typing import Any
+from weakref import WeakValueDictionary
+
+import fmpy
+from fmpy import fmi2, fmi3
+
+KEPT_MESSAGES = 8
+
+# Keys are passed as pointers. No other user of FMPy passes one so small, but for NULL.
+_keys = itertools.count(1)
+_logs: "WeakValueDictionary[int, Log]" = WeakValueDictionary()
+echo_to: int | None = None
+"""A file descriptor that gets every message at once. Workers set it, so that messages survive a crash."""
+
+
+class Log:
+    """The last messages of one instance."""
+
+    def __init__(self) -> None:
+        self.key = next(_keys)
+        self.messages: deque[str] = deque(maxlen=KEPT_MESSAGES)
+        _logs[self.key] = self
+        callbacks = fmi2.fmi2CallbackFunctions.from_buffer_copy(_fmi2_callbacks())
+        callbacks.componentEnvironment = self.key
+        self.callbacks = ctypes.pointer(callbacks)
+
+    def take(self) -> list[str]:
+        messages = list(dict.fromkeys(self.messages))
+        self.messages.clear()
+        return messages
+
+
+def record(key: int | None, message: str) -> None:
+    if key in _logs:
+        _logs[key].messages.append(message)
+    if echo_to is not None:
+        os.write(echo_to, f"{message}\n".encode())
+
+
+def _text(message: bytes | None) -> str:
+    return (message or b"").decode(errors="replace").strip()
+
+
+@fmi3.fmi3LogMessageCallback
+def fmi3_logger(key: int | None, status: int, category: bytes, message: bytes) -> None:
+    record(key, _text(message))
+
+
+@fmi2.fmi2CallbackLoggerTYPE
+def _fmi2_logger(key: int | None, name: bytes, status: int, category: bytes, message: bytes) -> None:
+    if key is None and echo_to is None:
+        # FMPy's formatting proxy has one target for the whole process, so its own users arrive here too.
+        fmi2.printLogMessage(key, name, status, category, message)
+    else:
+        record(key, _text(message))
+
+
+@cache
+def _fmi2_callbacks() -> Any:
+    callbacks = fmi2.fmi2CallbackFunctions()
+    callbacks.logger = _fmi2_logger
+    callbacks.allocateMemory = ctypes.cast(fmpy.calloc, fmi2.fmi2CallbackAllocateMemoryTYPE)
+    callbacks.freeMemory = ctypes.cast(fmpy.free, fmi2.fmi2CallbackFreeMemoryTYPE)
+    # FMI 2 logs in printf's way, which ctypes cannot take. FMPy has no proxy for Linux on Arm.
+    with suppress(OSError):
+        from fmpy.logging import addLoggerProxy
+
+        addLoggerProxy(ctypes.byref(callbacks))
+    return callbacks

@@ -1,0 +1,86 @@
+"""The way into this package: a batch of instances of one FMU, handled as its probe requires."""
+
+import hashlib
+import json
+import os
+import weakref
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import psutil
+
+from fmu_env.fmi.batch import Batch
+from fmu_env.fmi.description import Description
+from fmu_env.fmi.exchange import allocate
+from fmu_env.fmi.pool import Pool
+from fmu_env.fmi.probe import Probe
+from fmu_env.fmi.scratch import Scratch
+from fmu_env.fmi.setup import Choices, Handling, Wiring
+from fmu_env.fmi.trials import Script
+from fmu_env.fmi.unpacked import Unpacked
+from fmu_env.jit import sources_digest
+from fmu_env.storage import cache_folder, replacing
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """What the probe is to try."""
+
+    wiring: Wiring
+    choices: Choices
+    scripts: Sequence[Script]
+    episode_ticks: int
+
+
+class Plants:
+    """Fill the exchange, mark its active rows, and call `reset` or `step`. Both return failures by row."""
+
+    def __init__(
+        self, description: Description, wiring: Wiring, experiment: Experiment, size: int, workers: int | None
+    ) -> None:
+        """`workers` is 0 to run in this process where the FMU allows it, and None for one on each core."""
+        unpacked = Unpacked(description)
+        try:
+            self.handling = _handling(unpacked, experiment)
+            binary = unpacked.binary(self.handling.interface)
+            batch: Batch | Pool
+            if workers == 0 and not self.handling.needs_workers:
+                exchange = allocate(size, wiring.widths)
+                batch = Batch(binary, wiring, self.handling, exchange, exchange.active)
+            else:
+                count, timeout = workers or usable_cores(), experiment.choices.timeout
+                batch = Pool(binary, wiring, self.handling, size, count, timeout)
+        except BaseException:
+            unpacked.scratch.close()
+            raise
+        self.exchange, self.reset, self.step = batch.exchange, batch.reset, batch.step
+        self.close = weakref.finalize(self, _close, batch, unpacked.scratch, os.getpid())
+
+
+def usable_cores() -> int:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+
+
+def _close(batch: Batch | Pool, scratch: Scratch, owner: int) -> None:
+    if os.getpid() == owner:
+        batch.close()
+        scratch.close()
+
+
+def _handling(plant: Unpacked, experiment: Experiment) -> Handling:
+    """The probe's verdict, kept for as long as the FMU, the task and this code stay the same."""
+    wiring, choices = experiment.wiring, experiment.choices
+    scripts, ticks = experiment.scripts, experiment.episode_ticks
+    here = Path(__file__).parent
+    code = sources_digest(here), sources_digest(here / "kernel")
+    key = hashlib.sha256(repr((plant.description.digest, wiring, choices, ticks, code)).encode())
+    for episode in scripts[0]:
+        key.update(episode.parameters.tobytes() + episode.inputs.tobytes())
+    verdict = cache_folder("probes") / f"{key.hexdigest()}.json"
+    if not verdict.exists():
+        handling = Probe(plant, wiring, choices).find_handling(scripts, ticks)
+        with replacing(verdict) as draft:
+            draft.write_text(json.dumps(asdict(handling)))
+    return Handling(**json.loads(verdict.read_text()))

@@ -1,0 +1,173 @@
+"""A batch spread over supervised worker processes, which are replaced when they die or leak."""
+
+import itertools
+import math
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from fmu_env.errors import FmuEnvError, PlantError
+from fmu_env.fmi.exchange import BUSY, FAILED, allocate
+from fmu_env.fmi.failure import BYSTANDER, Failure
+from fmu_env.fmi.remote import Remote, WorkerDied
+from fmu_env.fmi.setup import MAX_LIBRARY_COPIES, Binary, Handling, Wiring
+
+NOBODY = 0
+MAX_WORKERS = 64
+# A worker retires when it has grown by this share since its instances were first reset...
+LEAK_SHARE = 0.05
+# ...but not before this age, so that starting workers stays a small cost, unless it has grown by this much.
+RETIREMENT_AGE = 10.0
+URGENT_LEAK_BYTES = 200_000_000
+MEMORY_CHECK_PERIOD = 0.05
+
+
+class Shard:
+    """The part of a pool's batch that one worker holds. It lives in the worker."""
+
+    def __init__(
+        self, number: int, file: Path, size: int, binary: Binary, wiring: Wiring, handling: Handling
+    ) -> None:
+        from fmu_env.fmi.batch import Batch
+
+        self._number = number
+        self._exchange = allocate(size, wiring.widths, file)
+        self._selected = np.zeros(size, np.bool_)
+        self._batch = Batch(binary, wiring, handling, self._exchange, self._selected)
+
+    def run(self, reset: bool) -> tuple[dict[int, Failure], int]:
+        np.logical_and(self._exchange.active, self._exchange.owners == self._number, out=self._selected)
+        return self._batch.reset() if reset else self._batch.step(), self._batch.libraries_loaded
+
+    def close(self) -> None:
+        self._batch.close()
+
+
+@dataclass
+class _Worker:
+    number: int
+    remote: Remote
+    born: float = field(default_factory=time.monotonic)
+    resets: int = 0
+    libraries_loaded: int = 0
+    settled_memory: int = 0
+    memory_checked: float = 0.0
+
+
+class Pool:
+    """Each share of the rows has one worker that takes their resets.
+
+    A worker that retires keeps its running episodes, and hands each row to its successor at the row's
+    next reset. So recycling costs no episode and changes no result.
+    """
+
+    def __init__(
+        self, binary: Binary, wiring: Wiring, handling: Handling, size: int, workers: int, timeout: float
+    ) -> None:
+        if handling.isolation == "process":
+            workers = size
+        elif handling.isolation == "library":
+            workers = max(workers, math.ceil(size / MAX_LIBRARY_COPIES))
+        if handling.isolation == "process" and size > MAX_WORKERS:
+            raise PlantError(
+                f"{binary.name} needs a process for each instance, which allows {MAX_WORKERS} environments"
+                f" and not {size}."
+            )
+        self._scratch, self._timeout = binary.folder.parent, timeout
+        self._wiring, self._handling = wiring, handling
+        file = self._scratch / "exchange"
+        self.exchange = allocate(size, wiring.widths, file)
+        self._shard_arguments = (file, size, binary, wiring, handling)
+        self._shares = np.array_split(np.arange(size), min(workers, size))
+        self._numbers = itertools.count(NOBODY + 1)
+        self._workers: dict[int, _Worker] = {}
+        self._current = [self._hire().number for _ in self._shares]
+        self._lost: dict[int, Failure] = {}
+        self._interrupted = False
+
+    def reset(self) -> dict[int, Failure]:
+        active, owners = self.exchange.active, self.exchange.owners
+        if self._interrupted:
+            for worker in list(self._workers.values()):
+                self._bury(worker, WorkerDied("it was interrupted", []))
+        for index, share in enumerate(self._shares):
+            rows = share[active[share]]
+            if len(rows):
+                worker = self._workers.get(self._current[index])
+                if worker is None or self._should_retire(worker, len(share), len(rows)):
+                    worker = self._hire()
+                self._current[index] = owners[rows] = worker.number
+                worker.resets += len(rows)
+        for number in self._workers.keys() - {*self._current, *np.unique(owners).tolist()}:
+            self._workers.pop(number).remote.close()
+        self._lost = {row: failure for row, failure in self._lost.items() if not active[row]}
+        return self._run(reset=True)
+
+    def step(self) -> dict[int, Failure]:
+        if self._interrupted:
+            raise FmuEnvError("The last call was interrupted. Reset the environment before stepping it.")
+        return self._run(reset=False)
+
+    def close(self) -> None:
+        while self._workers:
+            self._workers.popitem()[1].remote.close()
+
+    def _hire(self) -> _Worker:
+        number = next(self._numbers)
+        remote = Remote(self._scratch, self._timeout, Shard, number, *self._shard_arguments)
+        worker = self._workers[number] = _Worker(number, remote)
+        return worker
+
+    def _should_retire(self, worker: _Worker, share: int, resets: int) -> bool:
+        if worker.resets < share:
+            return False
+        handling = self._handling
+        reloads = handling.renewal != "instantiate" and worker.libraries_loaded + resets > 2 * MAX_LIBRARY_COPIES
+        if reloads or (handling.renewal == "restart" and not handling.resets):
+            return True
+        now = time.monotonic()
+        if now - worker.memory_checked < MEMORY_CHECK_PERIOD:
+            return False
+        worker.memory_checked, memory = now, worker.remote.memory()
+        worker.settled_memory = worker.settled_memory or memory
+        growth = memory - worker.settled_memory
+        old = now - worker.born > RETIREMENT_AGE
+        return growth > URGENT_LEAK_BYTES or (old and growth > LEAK_SHARE * worker.settled_memory)
+
+    def _run(self, reset: bool) -> dict[int, Failure]:
+        self._interrupted = True
+        for worker in list(self._workers.values()):
+            if worker.remote.waiting:
+                self._await_start(worker)
+            worker.remote.send("run", reset)
+        failures: dict[int, Failure] = {}
+        for worker in list(self._workers.values()):
+            try:
+                reported, worker.libraries_loaded = worker.remote.receive()
+                failures |= reported
+            except WorkerDied as death:
+                self._bury(worker, death)
+        self._interrupted = False
+        for row in [row for row in self._lost if self.exchange.active[row]]:
+            failures[row] = self._lost.pop(row)
+        return failures
+
+    def _await_start(self, worker: _Worker) -> None:
+        try:
+            worker.remote.receive()
+        except WorkerDied as death:
+            raise PlantError("\n".join([f"A worker did not start: {death.cause}.", *death.output])) from None
+
+    def _bury(self, worker: _Worker, death: WorkerDied) -> None:
+        """The worker's rows fail when they are next active."""
+        exchange = self.exchange
+        self._workers.pop(worker.number).remote.close()
+        rows = np.flatnonzero(exchange.owners == worker.number)
+        busy = rows[exchange.status[rows] == BUSY]
+        culprits = (busy if len(busy) else rows[:1]).tolist()
+        for row in rows.tolist():
+            cause = death.cause if row in culprits else f"{BYSTANDER} ({death.cause})"
+            self._lost[row] = Failure.at(row, exchange, self._wiring, cause, death.output)
+        exchange.owners[rows], exchange.status[rows] = NOBODY, FAILED

@@ -1,0 +1,138 @@
+"""Scripted runs of a plant in a worker, from which the probe learns how to handle it."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fmu_env.fmi.batch import Batch
+from fmu_env.fmi.exchange import ENDED, RUNNING, allocate
+from fmu_env.fmi.failure import Failure
+from fmu_env.fmi.remote import Remote, WorkerDied
+from fmu_env.fmi.setup import Binary, Handling, Wiring
+from fmu_env.fmi.unpacked import Unpacked
+
+Trial = Literal["alone", "hurried", "after_another", "beside_another"]
+
+# A hurried run stops after this long, but not before so many ticks.
+SECONDS_PER_RUN = 1.5
+FEWEST_TICKS = 4
+
+
+class Episode(NamedTuple):
+    parameters: np.ndarray
+    inputs: np.ndarray
+    """A row for each tick. The first row is for initialisation."""
+
+    @property
+    def ticks(self) -> int:
+        return len(self.inputs) - 1
+
+    def first(self, ticks: int) -> "Episode":
+        return Episode(self.parameters, self.inputs[: ticks + 1])
+
+
+class Script(NamedTuple):
+    """The episode that is compared, and a different one that might leave traces in it."""
+
+    episode: Episode
+    disturbance: Episode
+
+    def first(self, ticks: int) -> "Script":
+        return Script(self.episode.first(ticks), self.disturbance.first(ticks))
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    outputs: np.ndarray
+    """A row for the start and one for each tick. Empty if the process died."""
+    ticks: int
+    failure: Failure | None = None
+    died: bool = False
+    seconds: float = 0.0
+
+
+class Rig:
+    """Lives in the worker. Each trial loads the library afresh."""
+
+    def __init__(self, wiring: Wiring, exchange_file: Path) -> None:
+        self._wiring = wiring
+        self._exchange = allocate(2, wiring.widths, exchange_file)
+        # Instances hold pointers into their batch, and freeing them might crash the process.
+        self._batches: list[Batch] = []
+
+    def run(self, trial: Trial, binary: Binary, handling: Handling, script: Script) -> Trajectory:
+        self._batches.append(Batch(binary, self._wiring, handling, self._exchange, self._exchange.active))
+        if trial == "after_another":
+            self._play(script.episode)
+            self._play(script.disturbance)
+        neighbour = script.disturbance if trial == "beside_another" else None
+        return self._play(script.episode, neighbour, SECONDS_PER_RUN if trial == "hurried" else np.inf)
+
+    def close(self) -> None:
+        """The instances end with the process."""
+
+    def _play(self, episode: Episode, neighbour: Episode | None = None, limit: float = np.inf) -> Trajectory:
+        exchange = self._exchange
+        failure = self._start(0, episode)
+        outputs = [] if failure else [exchange.outputs[0].copy()]
+        started = time.perf_counter()
+        for tick in range(0 if failure else episode.ticks):
+            if neighbour is not None:
+                over = exchange.status[1] != RUNNING or exchange.ticks[1] >= neighbour.ticks
+                if over or tick in (0, episode.ticks // 2):
+                    self._start(1, neighbour)
+                if exchange.status[1] == RUNNING:
+                    self._step(1, neighbour)
+            if failure := self._step(0, episode):
+                break
+            outputs.append(exchange.outputs[0].copy())
+            if exchange.status[0] == ENDED or (tick >= FEWEST_TICKS and time.perf_counter() - started > limit):
+                break
+        table = np.array(outputs).reshape(len(outputs), len(self._wiring.outputs))
+        return Trajectory(table, int(exchange.ticks[0]), failure, seconds=time.perf_counter() - started)
+
+    def _start(self, row: int, episode: Episode) -> Failure | None:
+        exchange = self._exchange
+        exchange.active[:] = row == 0, row == 1
+        exchange.parameters[row], exchange.inputs[row] = episode.parameters, episode.inputs[0]
+        exchange.ticks[row] = 0
+        return self._batches[-1].reset().get(row)
+
+    def _step(self, row: int, episode: Episode) -> Failure | None:
+        exchange = self._exchange
+        exchange.active[:] = row == 0, row == 1
+        exchange.inputs[row] = episode.inputs[min(exchange.ticks[row] + 1, episode.ticks)]
+        return self._batches[-1].step().get(row)
+
+
+class Trials:
+    """Runs a rig's trials from the calling process, and survives their crashes."""
+
+    def __init__(self, plant: Unpacked, wiring: Wiring, timeout: float) -> None:
+        self._plant, self._wiring, self._timeout = plant, wiring, timeout
+        self._file = plant.scratch.path / "trials"
+        self._exchange = allocate(2, wiring.widths, self._file)
+        self._remote: Remote | None = None
+
+    def run(self, trial: Trial, handling: Handling, script: Script) -> Trajectory:
+        binary = self._plant.binary(handling.interface)
+        try:
+            if self._remote is None:
+                self._remote = Remote(self._plant.scratch.path, self._timeout, Rig, self._wiring, self._file)
+                self._remote.receive()
+            trajectory: Trajectory = self._remote.call("run", trial, binary, handling, script)
+        except WorkerDied as death:
+            self._remote = None
+            failure = Failure.at(0, self._exchange, self._wiring, death.cause, death.output)
+            nothing = np.empty((0, len(self._wiring.outputs)))
+            return Trajectory(nothing, int(self._exchange.ticks[0]), failure, died=True)
+        return trajectory
+
+    def restart(self) -> None:
+        """Let the next trial have a new process."""
+        if self._remote:
+            self._remote.close()
+        self._remote = None

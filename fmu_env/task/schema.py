@@ -1,0 +1,211 @@
+"""The task file as users write it, checked for its form. `Task` checks it against the plant."""
+
+import tomllib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from fmu_env.errors import TaskError, suggest
+
+MAX_FILE_BYTES = 1_000_000
+MAX_CHOICES = 256
+
+Model = TypeVar("Model", bound=BaseModel)
+Positive = Annotated[float, Field(gt=0)]
+
+
+class Table(BaseModel):
+    """A table that refuses unknown keys, and suggests the nearest known one."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                hint = suggest(key, cls.model_fields) or f" The keys are {', '.join(cls.model_fields)}."
+                raise ValueError(f"the key '{key}' is unknown.{hint}")
+        return given
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _short_for(key: str) -> BeforeValidator:
+    """Lets a plain value stand for a table with one key."""
+    return BeforeValidator(lambda value: value if isinstance(value, dict | BaseModel) else {key: value})
+
+
+def _dotted_keys(is_group: Callable[[dict[str, Any]], bool]) -> BeforeValidator:
+    """TOML reads an unquoted `battery.soc` as a table in a table. Join such keys again."""
+
+    def flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+        for key, value in table.items():
+            if isinstance(value, dict) and value and is_group(value):
+                yield from flatten(value, f"{prefix}{key}.")
+            else:
+                yield prefix + key, value
+
+    return BeforeValidator(lambda table: dict(flatten(table)) if isinstance(table, dict) else table)
+
+
+Expression = Annotated[str, BeforeValidator(_as_text)]
+Names = Annotated[list[str], BeforeValidator(_as_list), Field(min_length=1)]
+
+
+class Range(Table):
+    min: float | None = None
+    max: float | None = None
+
+    @model_validator(mode="after")
+    def _rising(self) -> Self:
+        if self.min is not None and self.max is not None and self.min >= self.max:
+            raise ValueError(f"min ({self.min:g}) must be less than max ({self.max:g}).")
+        return self
+
+
+class Draw(Table):
+    """A value that is fixed, or drawn at each reset."""
+
+    value: bool | float | str | list[float] | None = None
+    uniform: tuple[float, float] | None = None
+    normal: tuple[float, Positive] | None = None
+    choice: Annotated[list[bool | float | str], Field(min_length=1, max_length=MAX_CHOICES)] | None = None
+
+    @model_validator(mode="after")
+    def _exactly_one(self) -> Self:
+        if len(self.model_dump(exclude_none=True)) != 1:
+            raise ValueError("give a value, or one of uniform, normal and choice.")
+        if self.uniform and self.uniform[0] > self.uniform[1]:
+            raise ValueError("uniform takes [lowest, highest].")
+        return self
+
+
+Drawn = Annotated[Draw, _short_for("value")]
+Parameters = Annotated[
+    dict[str, Drawn],
+    _dotted_keys(lambda table: not any(isinstance(v, list) or key == "value" for key, v in table.items())),
+]
+_TABLES_OF_TABLES = _dotted_keys(lambda table: all(isinstance(value, dict) for value in table.values()))
+
+
+class Plant(Table):
+    fmu: str
+    step: Positive
+    duration: Positive | None = None
+    delay: Annotated[int, Field(ge=0, le=100)] = 0
+    interface: Literal["me", "cs"] | None = None
+    substep: Positive | None = None
+    tolerance: Annotated[float, Field(gt=0, lt=1)] | None = None
+    repeatable: bool = True
+    timeout: Positive | None = None
+
+
+class Scenario(Table):
+    cycle: Names
+    repeat: Annotated[int, Field(ge=1)] = 1
+    speed_unit: str | None = None
+
+
+class Training(Table):
+    """How episodes differ while an agent learns."""
+
+    episode: Positive | None = None
+    cycle: Names | None = None
+    repeat: Drawn | None = None
+    speed_scale: Drawn | None = None
+    playback: Drawn | None = None
+    parameters: Parameters = {}
+
+
+class Action(Range):
+    values: Annotated[list[bool | float | str], Field(min_length=1, max_length=MAX_CHOICES)] | None = None
+    allowed: Expression | None = None
+
+
+class Observation(Range):
+    expr: Expression
+
+
+class Term(Table):
+    """An expression, or a Python function with the further plant variables that it `uses`."""
+
+    expr: Expression
+    uses: list[str] = []
+
+
+class Limit(Range):
+    penalty: Annotated[float, Field(ge=0)] = 0.0
+
+
+class Vehicle(Table):
+    """The signals from which a vehicle's figures are taken."""
+
+    fuel_g: Expression
+    soc: Expression
+    speed: Expression
+    distance: Expression
+    engine_starts: Expression | None = None
+    soc_window: tuple[float, float]
+    fuel_g_per_soc: Positive
+
+
+class TaskFile(Table):
+    plant: Plant
+    parameters: Parameters = {}
+    scenario: Scenario | None = None
+    definitions: dict[str, Expression] = {}
+    inputs: Annotated[dict[str, Expression], _dotted_keys(lambda table: True)] = {}
+    actions: Annotated[dict[str, Action], _TABLES_OF_TABLES] = {}
+    observations: dict[str, Annotated[Observation, _short_for("expr")]] = {}
+    reward: dict[str, Annotated[Term, _short_for("expr")]] = {}
+    limits: Annotated[dict[str, Limit], _TABLES_OF_TABLES] = {}
+    endings: dict[str, Annotated[Term, _short_for("expr")]] = {}
+    training: Training | None = None
+    vehicle: Vehicle | None = None
+    plot: dict[str, dict[str, Expression]] = {}
+    agents: dict[str, dict[str, Any]] = {}
+
+
+def read_task_file(path: Path) -> TaskFile:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise TaskError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes, the limit for a task file.")
+        return validate(TaskFile, tomllib.loads(path.read_text(encoding="utf-8-sig")), f"{path}: ")
+    except OSError as error:
+        raise TaskError(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise TaskError(f"{path} is not UTF-8 text. A task is a TOML file, saved as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        hint = " Write paths with / or in 'single quotes'." if "scape" in str(error) or "hex" in str(error) else ""
+        raise TaskError(f"{path} is not valid TOML: {error}.{hint}") from None
+    except RecursionError:
+        raise TaskError(f"{path} is nested too deeply.") from None
+
+
+def validate(model: type[Model], given: Any, prefix: str) -> Model:
+    """Build a model, or say which key is wrong. `prefix` names the file and the enclosing table."""
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(str(part) for part in first["loc"] if part not in ("value", "bool"))
+        reason = {"missing": "this is required.", "value_error": first["msg"].removeprefix("Value error, ")}.get(
+            first["type"], f"{first['msg']}, not {repr(first['input'])[:60]}."
+        )
+        raise TaskError(f"{prefix}{key}: {reason}" if key else f"{prefix.rstrip('.: ')}: {reason}") from None

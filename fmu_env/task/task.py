@@ -1,0 +1,246 @@
+"""A task file bound to its plant's variables: every section checked and turned into trees."""
+
+import copy
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fmu_env.clock import whole_steps
+from fmu_env.errors import TaskError
+from fmu_env.task import hooks, trip
+from fmu_env.task.actions import Actions, Actuator
+from fmu_env.task.cycles import load_cycle
+from fmu_env.task.draws import drawn, typed
+from fmu_env.task.expressions import parse
+from fmu_env.task.names import OWN_NAMES, Moment, Vocabulary
+from fmu_env.task.schema import Action, Draw, Limit, Observation, TaskFile, Term, Training
+from fmu_env.task.tree import Node, Signal, Source, apply, clip, node, signals, slot
+from fmu_env.variables import Variable
+
+MAX_HOOK_OUTPUTS = 200
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A task file and where it came from."""
+
+    file: TaskFile
+    path: Path
+    name: str
+    code_folder: Path
+    """Where the task's Python functions are looked for first."""
+
+
+class Task:
+    """With `training`, episodes follow the file's [training] table. `flat` makes every action a `Box`."""
+
+    def __init__(
+        self, origin: Origin, variables: Mapping[str, Variable], training: bool = False, flat: bool = False
+    ) -> None:
+        self.origin, self.variables = origin, variables
+        self.file = file = origin.file
+        self.step = file.plant.step
+        variation = (file.training if training else None) or Training()
+
+        self.trip = self._trip(variation)
+        self.vocabulary = Vocabulary(file, variables, self.trip)
+        self.hooks: dict[Moment, list[hooks.Hook]] = {Moment.OUTCOME: [], Moment.REWARD: []}
+        self._check_definitions()
+        self.draws = self._draws(variation)
+        self.parameters: dict[str, Node] = {}
+        self.texts: dict[str, str] = {}
+        for table, parameters in (("parameters", file.parameters), ("training.parameters", variation.parameters)):
+            for name, draw in parameters.items():
+                with self.at(f"{table}.{name}"):
+                    self._add_parameter(name, draw)
+
+        self.inputs = {name: self._input(name, text) for name, text in file.inputs.items()}
+        self.actions = Actions([self._actuator(name, action) for name, action in file.actions.items()], flat)
+        self.observations = {name: self._observation(name, each) for name, each in file.observations.items()}
+        self.breaches = {text: self._breach(text, limit) for text, limit in file.limits.items()}
+        self.endings = {n: self._term(f"endings.{n}", term, Moment.OUTCOME) for n, term in file.endings.items()}
+        self.terms = {n: self._term(f"reward.{n}", term, Moment.REWARD) for n, term in file.reward.items()}
+        for text, limit in file.limits.items():
+            if limit.penalty:
+                self.terms[f"limit {text}"] = 0 - self.breaches[text] * limit.penalty
+
+        figures = file.vehicle.model_dump() if file.vehicle else {}
+        self.vehicle = {n: self.expression(f"vehicle.{n}", x) for n, x in figures.items() if isinstance(x, str)}
+        self.plot = {
+            panel: {line: self.expression(f"plot.{panel}.{line}", text) for line, text in lines.items()}
+            for panel, lines in file.plot.items()
+        }
+
+    @contextmanager
+    def at(self, key: str) -> Iterator[None]:
+        """Put the file and the key in front of any error."""
+        try:
+            yield
+        except TaskError as error:
+            raise TaskError(f"{self.origin.path}: {key}: {error}") from None
+
+    def expression(self, key: str, text: str, moment: Moment = Moment.OUTCOME) -> Node:
+        with self.at(key):
+            return parse(text, self.vocabulary.scope(moment))
+
+    @property
+    def policy_trees(self) -> list[Node]:
+        """What a controller computes from its signals before it decides."""
+        return [*self.observations.values(), *(flag for each in self.actions.actuators for flag in each.mask)]
+
+    @property
+    def trees(self) -> list[Node]:
+        """Everything that is computed at each step."""
+        arguments = [tree for each in self.hooks.values() for hook in each for tree in hook.arguments.values()]
+        tables = (self.inputs, self.breaches, self.endings, self.terms)
+        return [*self.policy_trees, *(tree for table in tables for tree in table.values()), *arguments]
+
+    @property
+    def driven(self) -> list[Variable]:
+        """The plant's inputs that the task sets: the actions, then the [inputs]."""
+        return [self.variables[name] for name in (*self.file.actions, *self.inputs)]
+
+    def read_by(self, trees: list[Node]) -> list[Variable]:
+        names = dict.fromkeys(signal.name for signal in signals(trees, Source.PLANT))
+        return [self.variables[name] for name in names]
+
+    def open_loop(self) -> "Task":
+        """The part of the task that needs no plant: its parameters, and the inputs that follow the trip."""
+        part = copy.copy(self)
+        part.observations, part.breaches, part.endings, part.terms = {}, {}, {}, {}
+        part.hooks = {moment: [] for moment in self.hooks}
+        part.actions = Actions([replace(each, mask=()) for each in self.actions.actuators], flat=True)
+        part.inputs = {
+            name: node(self.variables[name].start) if signals([value], Source.PLANT, Source.ACTION) else value
+            for name, value in self.inputs.items()
+        }
+        return part
+
+    def _trip(self, variation: Training) -> trip.Trip:
+        scenario = self.file.scenario
+        with self.at("training.cycle" if variation.cycle else "scenario.cycle"):
+            names = variation.cycle or (scenario.cycle if scenario else [])
+            unit = scenario.speed_unit if scenario else None
+            cycles = [load_cycle(name, self.origin.path.parent, unit) for name in names]
+        with self.at("plant.duration"):
+            result = trip.Trip(cycles, self.step, self.file.plant.duration)
+            result.check_length(self.repeat)
+        return result
+
+    @property
+    def repeat(self) -> int:
+        return self.file.scenario.repeat if self.file.scenario else 1
+
+    def _check_definitions(self) -> None:
+        for name in self.file.definitions:
+            with self.at(f"definitions.{name}"):
+                if name in self.variables or name in OWN_NAMES or not name.isidentifier():
+                    raise TaskError("a definition needs a plain name that means nothing yet.")
+
+    def _draws(self, variation: Training) -> dict[Signal, Node]:
+        """What each reset decides about the trip, in the order in which it is decided."""
+        scope = self.vocabulary.scope(Moment.RESET)
+        cycles = len(self.trip.cycles)
+        draws = {trip.CYCLE: apply("floor", scope.random() * cycles) if cycles > 1 else node(0)}
+        for signal, key, kind, default in (
+            (trip.REPEAT, "repeat", "Integer", self.repeat),
+            (trip.SPEED_SCALE, "speed_scale", "Real", 1),
+            (trip.PLAYBACK, "playback", "Real", 1),
+        ):
+            with self.at(f"training.{key}"):
+                bounds = Variable(key, 0, kind, "parameter", "fixed", minimum=1 if kind == "Integer" else 1e-3)
+                draws[signal] = drawn(getattr(variation, key) or Draw(value=default), scope, bounds)
+
+        draws[trip.TRIP_TICKS] = self.trip.ticks()
+        draws[trip.TRIP_DURATION] = self.trip.time(trip.TRIP_TICKS)
+        if "distance" in self.trip.signal_names:
+            draws[trip.TRIP_DISTANCE] = self.trip.sample("distance", trip.TRIP_DURATION)
+        if variation.episode is None:
+            return draws | {trip.TICK: node(0), trip.LAST_TICK: trip.TRIP_TICKS}
+        with self.at("training.episode"):
+            if not (window := whole_steps(variation.episode, self.step)):
+                raise TaskError(f"{variation.episode:g} s is not a whole number of steps of {self.step:g} s.")
+        # Windows may hang over either end of the trip, so that every tick is seen equally often.
+        start = apply("floor", scope.random() * (trip.TRIP_TICKS + (window - 1))) - (window - 1)
+        last = apply("min", start + window, trip.TRIP_TICKS)
+        return draws | {trip.TICK: apply("max", start, 0), trip.LAST_TICK: last}
+
+    def _add_parameter(self, name: str, draw: Draw) -> None:
+        if isinstance(draw.value, list) and name not in self.variables:
+            elements = [each for each in self.variables if each.startswith(f"{name}[") and each.endswith("]")]
+            if elements and len(elements) != len(draw.value):
+                raise TaskError(f"the array has {len(elements)} elements, not {len(draw.value)}.")
+            if elements:
+                for element, value in zip(elements, draw.value, strict=True):
+                    self._add_parameter(element, Draw(value=value))
+                return
+        variable = self.vocabulary.find(name)
+        if not variable.is_settable:
+            hint = "Set it under [inputs]." if variable.causality == "input" else "Export it as a tunable parameter."
+            kind = f"causality {variable.causality}, variability {variable.variability}"
+            raise TaskError(f"'{name}' cannot be set as a parameter ({kind}). {hint}")
+        if variable.type != "String":
+            self.parameters[name] = drawn(draw, self.vocabulary.scope(Moment.RESET), variable)
+        elif isinstance(draw.value, str):
+            self.texts[name] = draw.value
+        else:
+            raise TaskError(f"'{name}' is a String, and takes one fixed text.")
+
+    def _plant_input(self, name: str) -> Variable:
+        variable = self.vocabulary.find(name)
+        if variable.causality != "input" or not variable.is_number:
+            inputs = [n for n, each in self.variables.items() if each.causality == "input" and each.is_number]
+            raise TaskError(f"'{name}' is not a numeric input. The plant's are: {', '.join(inputs[:20]) or 'none'}.")
+        return variable
+
+    def _input(self, name: str, text: str) -> Node:
+        with self.at(f"inputs.{name}"):
+            variable = self._plant_input(name)
+            if name in self.file.actions:
+                raise TaskError("this input is an action too.")
+            if text in variable.items:
+                return node(variable.items[text])
+            return typed(parse(text, self.vocabulary.scope(Moment.INPUT)), variable)
+
+    def _actuator(self, name: str, action: Action) -> Actuator:
+        def allowed(text: str, value: float) -> Node:
+            return parse(text, self.vocabulary.scope(Moment.DECISION, value=node(value)))
+
+        with self.at(f"actions.{name}"):
+            return Actuator.build(action, self._plant_input(name), allowed)
+
+    def _observation(self, name: str, observation: Observation) -> Node:
+        value = self.expression(f"observations.{name}", observation.expr, Moment.DECISION)
+        lowest, highest = observation.min, observation.max
+        with self.at(f"observations.{name}"):
+            if (lowest is None) != (highest is None):
+                raise TaskError("give both min and max, or neither.")
+        if lowest is None or highest is None:
+            return value
+        return clip(2 * (value - lowest) / (highest - lowest) - 1, -1, 1)
+
+    def _breach(self, text: str, limit: Limit) -> Node:
+        with self.at(f"limits.{text}"):
+            if limit.min is None and limit.max is None:
+                raise TaskError("give min, max or both.")
+        value = self.expression(f"limits.{text}", self.spelled(text))
+        lowest = -math.inf if limit.min is None else limit.min
+        highest = math.inf if limit.max is None else limit.max
+        # Written so that a value that is not a number is a breach.
+        return 1 - (value >= lowest) * (value <= highest)
+
+    def _term(self, key: str, term: Term, moment: Moment) -> Node:
+        if not hooks.REFERENCE.fullmatch(term.expr):
+            return self.expression(key, term.expr, moment)
+        outputs = [name for name, each in self.variables.items() if each.causality == "output" and each.is_number]
+        names = ["time", *self.file.actions, *self.file.inputs, *outputs[:MAX_HOOK_OUTPUTS], *term.uses]
+        arguments = {name: self.expression(key, self.spelled(name), moment) for name in names}
+        label = f"{self.origin.path}: {key}"
+        self.hooks[moment].append(hooks.Hook(label, term.expr, self.origin.code_folder, arguments, slot(key)))
+        return slot(key)
+
+    def spelled(self, text: str) -> str:
+        """A key that is exactly a variable's name means that variable, whatever characters it has."""
+        return f"var({text!r})" if text in self.variables and text != "time" else text

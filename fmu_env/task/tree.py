@@ -1,0 +1,154 @@
+"""The expression tree that a task is made of. It runs in the env (numba) and in a policy (torch).
+
+Every value is a float64. A condition is 1 or 0, and any value but 0 counts as true.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from functools import reduce
+
+
+class Source(Enum):
+    PLANT = "a plant variable"
+    ACTION = "a command"
+    INPUT = "a plant input that the task sets"
+    CYCLE = "a value of the cycle"
+    TRIP = "a value of the whole trip"
+    TIME = "the time"
+    SLOT = "a value that the tree's user supplies"
+
+
+class Node:
+    """Compared by identity, since a tree shares subtrees and `==` on it could take exponential time."""
+
+    def __add__(self, other: "Operand") -> "Node":
+        return apply("add", self, other)
+
+    def __radd__(self, other: float) -> "Node":
+        return apply("add", other, self)
+
+    def __sub__(self, other: "Operand") -> "Node":
+        return apply("subtract", self, other)
+
+    def __rsub__(self, other: float) -> "Node":
+        return apply("subtract", other, self)
+
+    def __mul__(self, other: "Operand") -> "Node":
+        return apply("multiply", self, other)
+
+    def __rmul__(self, other: float) -> "Node":
+        return apply("multiply", other, self)
+
+    def __truediv__(self, other: "Operand") -> "Node":
+        return apply("divide", self, other)
+
+    def __lt__(self, other: "Operand") -> "Node":
+        return apply("less", self, other)
+
+    def __le__(self, other: "Operand") -> "Node":
+        return apply("less_equal", self, other)
+
+    def __gt__(self, other: "Operand") -> "Node":
+        return apply("less", other, self)
+
+    def __ge__(self, other: "Operand") -> "Node":
+        return apply("less_equal", other, self)
+
+
+Operand = Node | float
+
+
+@dataclass(frozen=True, eq=False)
+class Constant(Node):
+    value: float
+
+
+@dataclass(frozen=True)
+class Signal(Node):
+    """A named value, now or so many ticks ago. Equal signals are the same signal."""
+
+    source: Source
+    name: str
+    lag: int = 0
+
+    def ago(self, lag: int) -> "Signal":
+        return Signal(self.source, self.name, lag)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Operation(Node):
+    name: str
+    operands: tuple[Node, ...]
+
+
+def node(value: Operand) -> Node:
+    return value if isinstance(value, Node) else Constant(float(value))
+
+
+def apply(name: str, *operands: Operand) -> Node:
+    return Operation(name, tuple(map(node, operands)))
+
+
+def slot(name: str) -> Signal:
+    return Signal(Source.SLOT, name)
+
+
+def where(condition: Operand, chosen: Operand, otherwise: Operand) -> Node:
+    return apply("where", condition, chosen, otherwise)
+
+
+def negation(condition: Operand) -> Node:
+    return apply("equal", condition, 0)
+
+
+def truth(condition: Operand) -> Node:
+    return where(condition, 1, 0)
+
+
+def clip(value: Operand, lowest: Operand, highest: Operand) -> Node:
+    return apply("min", apply("max", value, lowest), highest)
+
+
+def total(values: Iterable[Node]) -> Node:
+    terms = list(values)
+    return reduce(Node.__add__, terms) if terms else node(0)
+
+
+def any_of(conditions: Iterable[Node]) -> Node:
+    return total(map(truth, conditions)) > 0
+
+
+def select(index: Node, choices: Sequence[Operand]) -> Node:
+    chosen = node(choices[0])
+    for position, choice in enumerate(choices[1:], 1):
+        chosen = where(index >= position, choice, chosen)
+    return chosen
+
+
+def ordered(roots: Iterable[Node]) -> list[Node]:
+    """Every node once, operands before their operations."""
+    done: dict[Node, None] = {}
+    pending = list(roots)[::-1]
+    while pending:
+        current = pending[-1]
+        operands = current.operands if isinstance(current, Operation) and current not in done else ()
+        if missing := [operand for operand in operands if operand not in done]:
+            pending += missing[::-1]
+        else:
+            done[pending.pop()] = None
+    return list(done)
+
+
+def signals(roots: Iterable[Node], *sources: Source) -> list[Signal]:
+    """The signals that the trees use, of the given sources or of all."""
+    found = (leaf for leaf in ordered(roots) if isinstance(leaf, Signal))
+    return [signal for signal in found if not sources or signal.source in sources]
+
+
+def depths(roots: Iterable[Node]) -> dict[Signal, int]:
+    """For each signal of the trees, as it is now, how many ticks back they look."""
+    deepest: dict[Signal, int] = {}
+    for signal in signals(roots):
+        deepest[signal.ago(0)] = max(signal.lag, deepest.get(signal.ago(0), 0))
+    return deepest
