@@ -1,22 +1,18 @@
 """Find the table in a CSV, text or xlsx file, as spreadsheets and loggers save them."""
 
 import csv
-import datetime
-import io
 import re
-import zipfile
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 
 from fmu_env.errors import TaskError
 from fmu_env.task.cycle_headings import TIME, Heading
+from fmu_env.task.cycle_rows import MAX_CELLS, Row, check_size, sheet_rows, text_rows
 
-MAX_BYTES = 256 * 2**20  # of a text file, or of a workbook once unzipped
 MAX_ROWS = 2_000_000
-MAX_CELLS = 20_000_000
 MAX_TITLE_ROWS = 200
 
 # Commas come late, since the other formats use them inside cells. " " is any run of white space.
@@ -27,10 +23,13 @@ _DATE_WITH_MONTH_NAME = re.compile(r"[A-Za-z]{3,9}\.? \d{1,2},? \d{4}")
 # EPA's files have tabs between their numbers, but not between their two names.
 _EPA_NAMES = re.compile(r"(Test Time, \w+) +(Target Speed, [\w/]+)", re.IGNORECASE)
 
-Row = tuple[int, list[str]]  # the line number, and the cells
+NUMBER = re.compile(r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?")
+# Either thousands, or a number with three decimals.
+GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mark in ".,"}
+OTHER_MARK = {".": ",", ",": "."}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column:
     heading: Heading
     cells: list[str]
@@ -43,15 +42,31 @@ class Table:
     lines: list[int]
     columns: list[Column]
 
+    @cached_property
+    def decimal_marks(self) -> set[str]:
+        return {mark for column in self.columns if (mark := proven_mark(column.cells))}
+
     def error(self, column: Column, row: int, problem: str) -> TaskError:
         value = f"'{column.cells[row][:60]}'" if column.cells[row] else "the empty cell"
         return TaskError(f"{self.source}, line {self.lines[row]}: {value} under '{column.heading}' {problem}")
 
 
+def proven_mark(cells: list[str]) -> str | None:
+    """The decimal mark of the first cell that has only one reading."""
+    for cell in cells:
+        position = max(cell.rfind("."), cell.rfind(","))
+        if position >= 0 and NUMBER.fullmatch(cell):
+            mark = cell[position]
+            grouped, repeated = bool(GROUPED[mark].fullmatch(cell)), cell.count(mark) > 1
+            if grouped == repeated:
+                return OTHER_MARK[mark] if grouped else mark
+    return None
+
+
 def read_table(path: Path) -> Table:
     """The named columns under the first row that has a time heading, without titles, blanks or footers."""
     try:
-        _check_size(path, path.stat().st_size)
+        check_size(path, path.stat().st_size)
         table = _read_workbook(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _read_text(path)
     except (OSError, csv.Error) as error:
         raise TaskError(f"{path} cannot be read: {error}") from error
@@ -63,74 +78,21 @@ def read_table(path: Path) -> Table:
     return table
 
 
-def _check_size(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise TaskError(f"{path} holds more than the limit of {MAX_BYTES // 2**20} MiB. Split it into trips.")
-
-
 def _read_text(path: Path) -> Table | None:
     with path.open(encoding="utf-8-sig", errors="replace") as stream:
         for delimiter in DELIMITERS:
             stream.seek(0)
-            if table := _find_table(str(path), delimiter, _text_rows(stream, delimiter)):
+            if table := _find_table(str(path), delimiter, text_rows(path, stream, delimiter)):
                 return table
     return None
 
 
-def _text_rows(stream: io.TextIOBase, delimiter: str) -> Iterator[Row]:
-    if delimiter == " ":
-        # A unit in brackets stays with its name.
-        cell = re.compile(r'"[^"]*"|\S+(?: [(\[][^()\[\]]{0,20}[)\]])?')
-        for number, line in enumerate(stream, start=1):
-            yield number, [text.strip('"') for text in cell.findall(line.lstrip("#% "))]
-    else:
-        reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True)
-        for cells in reader:
-            yield reader.line_num, cells
-
-
 def _read_workbook(path: Path) -> Table | None:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    tables = {}
-    try:
-        _check_workbook_size(path)
-        with CalamineWorkbook.from_path(path) as workbook:
-            for name in workbook.sheet_names:
-                sheet = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-                rows = ((number, list(map(_cell_text, row))) for number, row in enumerate(sheet, start=1))
-                if table := _find_table(f"{path}, sheet '{name}'", "", rows):
-                    tables[name] = table
-    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
-        raise TaskError(f"{path} cannot be read as an xlsx workbook: {error}") from error
+    found = {name: _find_table(f"{path}, sheet '{name}'", "", rows) for name, rows in sheet_rows(path)}
+    tables = {name: table for name, table in found.items() if table}
     if len(tables) > 1:
         raise TaskError(f"{path}: the sheets {', '.join(tables)} each hold a cycle. Save one to a file.")
     return next(iter(tables.values()), None)
-
-
-def _check_workbook_size(path: Path) -> None:
-    """The reader allocates a sheet's whole rectangle, so one far cell could take all the memory."""
-    with zipfile.ZipFile(path) as archive:
-        _check_size(path, sum(entry.file_size for entry in archive.infolist()))
-        for name in archive.namelist():
-            content = archive.read(name) if "worksheets/" in name else b""
-            columns = set(re.findall(rb"\sr=.([A-Z]{1,7})\d", content))
-            width = max((sum((c - 64) * 26**i for i, c in enumerate(x[::-1])) for x in columns), default=0)
-            height = max((int(row[1]) for row in re.finditer(rb"\sr=.[A-Z]+(\d{1,12})", content)), default=0)
-            if width * height > MAX_CELLS:
-                raise TaskError(
-                    f"{path}: a sheet spans {height:,} rows by {width:,} columns, over the limit of "
-                    f"{MAX_CELLS:,} cells. Delete what lies outside the table."
-                )
-
-
-def _cell_text(value: object) -> str:
-    if isinstance(value, datetime.timedelta):
-        minutes, seconds = divmod(value.total_seconds(), 60)
-        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
-    text = str(value)
-    # A fourth decimal keeps 1.234 from looking like a thousand.
-    return text + "0" if isinstance(value, float) and text[-4:-3] == "." and "e" not in text else text
 
 
 def _find_table(source: str, delimiter: str, rows: Iterable[Row]) -> Table | None:
@@ -138,23 +100,33 @@ def _find_table(source: str, delimiter: str, rows: Iterable[Row]) -> Table | Non
     filled = (row for row in stripped if any(row[1]))
     top = list(islice(filled, MAX_TITLE_ROWS + 3))
     for index, (_, names) in enumerate(top[:-1]):
-        if epa := _EPA_NAMES.fullmatch(" ".join(names).strip()):
-            names = list(epa.groups())
-        if sum(map(bool, names)) < 2 or any(re.fullmatch(r"[-+\d.,:/ T]*\d", name) for name in names):
-            continue
-        clock = next((i for i, name in enumerate(names) if TIME.is_named_by(Heading.parse(name))), None)
+        if epa := _EPA_NAMES.fullmatch(" ".join(names) if delimiter == " " else names[0]):
+            names = [*epa.groups(), *(names[2:] if delimiter != " " else [])]
+        clock = _time_position(names)
         if clock is None:
             continue
         below = top[index + 1][1] + [""] * len(names)
         has_units = not any(_is_data(cell) for cell in below if not re.fullmatch("1|1/[a-z]+", cell))
-        has_units = has_units and not _is_data(below[clock])
-        if has_units and TIME.is_named_by(Heading.parse(below[clock])) and not TIME.is_unit(below[clock]):
-            continue  # a title row that mentions time, right above the names
-        headings = [Heading.parse(name, below[i] if has_units else "") for i, name in enumerate(names)]
+        if has_units and _time_position(below) is not None and not TIME.is_unit(below[clock]):
+            continue  # a title that mentions time, right above the names
         body = top[index + 1 + has_units :]
-        if body and any(map(_is_data, body[0][1][clock : clock + 1])):
+        if _starts_data([cells for _, cells in body[:2]], clock):
+            headings = [Heading.parse(name, below[i] if has_units else "") for i, name in enumerate(names)]
             return _collect(source, delimiter, headings, clock, chain(body, filled))
     return None
+
+
+def _time_position(names: list[str]) -> int | None:
+    """Where a row of column names has its time. None for any other row."""
+    if sum(map(bool, names)) < 2 or any(re.fullmatch(r"[-+]?\d[-+\d.,:/ T]*", name) for name in names):
+        return None
+    return next((i for i, name in enumerate(names) if name and TIME.is_named_by(Heading.parse(name))), None)
+
+
+def _starts_data(rows: list[list[str]], clock: int) -> bool:
+    """A bad first time does not hide the table: it is reported later, with its line."""
+    has_time = any(len(row) > max(clock, 1) and _is_data(row[clock]) for row in rows)
+    return has_time and any(map(_is_data, rows[0]))
 
 
 def _is_data(cell: str) -> bool:
@@ -169,7 +141,9 @@ def _collect(source: str, delimiter: str, headings: list[Heading], clock: int, r
     end = 0  # rows after this one are a footer, such as a total
     overflow = None
     for line, row in rows:
-        if row[0].startswith("#") and not row[0].endswith(("!", "N/A", "#")):  # not a spreadsheet's error
+        if row[0].startswith("#") and not row[0].endswith(
+            ("!", "?", "N/A", "#")
+        ):  # not a spreadsheet's error
             continue
         if len(row) != width:
             if overflow is None and any(row[width:]):

@@ -37,7 +37,8 @@ class Heading:
 
     @classmethod
     def parse(cls, text: str, unit_below: str = "") -> "Heading":
-        text, unit_below = " ".join(text[:200].lstrip("#").split()), unit_below[:200].strip("()[]{}")
+        text = " ".join(unicodedata.normalize("NFKC", text[:200]).lstrip("#").split())
+        unit_below = unit_below[:200].strip("()[]{}")
         match = _BRACKETED_UNIT.fullmatch(text)
         if match and (not unit_below or _words(match[2]) == _words(unit_below)):
             return cls(match[1].strip() or match[2], match[2].strip())
@@ -46,9 +47,18 @@ class Heading:
     def __str__(self) -> str:
         return f"{self.name} ({self.unit})" if self.unit else self.name
 
+    @property
+    def is_qualified(self) -> bool:
+        return not _QUALIFIERS.isdisjoint(_words(str(self)))
+
+    @property
+    def is_letter(self) -> bool:
+        """Whether the name is only a symbol. T may be a temperature, and V a voltage."""
+        return len((_plain_words(self.name) or [""])[0]) == 1
+
     def identifier(self, *, with_unit: bool = False) -> str:
         """The name by which expressions know the column."""
-        text = unicodedata.normalize("NFKC", str(self) if with_unit else self.name).lower()
+        text = (str(self) if with_unit else self.name).lower()
         name = "_".join(re.findall(r"\w+", text)).strip("_")
         if not name.isidentifier() or keyword.iskeyword(name):
             name = "column_" + re.sub(r"[^a-z0-9_]", "", name)
@@ -68,9 +78,6 @@ class Quantity:
     def is_named_by(self, heading: Heading) -> bool:
         unit = unit_key(heading.unit)
         return self._unit_in_name(heading) is not None and unit not in (RAW, *self.other_units)
-
-    def is_qualified(self, heading: Heading) -> bool:
-        return not _QUALIFIERS.isdisjoint(_words(str(heading)))
 
     def is_unit(self, text: str) -> bool:
         return unit_key(text) in self.units

@@ -2,20 +2,18 @@
 
 import math
 import re
+from contextlib import suppress
 from datetime import datetime
 
 import numpy as np
 
-from fmu_env.task.cycle_files import Column, Table
+from fmu_env.task.cycle_files import GROUPED, NUMBER, OTHER_MARK, Column, Table, proven_mark
 
-# Either a thousand, or a number with three decimals.
-_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mark in ".,"}
-_OTHER = {".": ",", ",": "."}
-_NUMBER = re.compile(r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?")
+_TRUTH = {"true": "1", "false": "0"}
 _GROUPING_SPACE = re.compile(r"(?<=\d)[ \u00a0\u202f'\u2019](?=\d{3}(?!\d))")
 
 _STAMP = re.compile(
-    r"(?:(?P<date>.{6,20}?)(?:T|,? +|$))?"
+    r"(?:(?P<date>[^:]{6,20}?)(?:T|,? +|$))?"
     r"(?:(?P<hours>\d{1,4}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d))?(?P<fraction>[.,]\d+)?"
     r"\s?(?P<half>[AP]M)? ?(?:Z|UTC|GMT)?(?:(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?)?",
     re.IGNORECASE,
@@ -26,13 +24,11 @@ _DATE_FORMATS += ["%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y"]
 
 def numbers(table: Table, column: Column) -> np.ndarray:
     """A column's finite values. A percent sign after them is left to the caller."""
-    if table.delimiter == ",":
-        try:
+    if table.delimiter in (",", ""):  # a point cannot mark thousands in these
+        with suppress(ValueError):
             values = np.array(column.cells, dtype=float)
             if np.isfinite(values).all():
                 return values
-        except ValueError:
-            pass
     cells = _tidy(column)
     mark = _decimal_mark(table, column, cells)
     values = np.array([_number(cell, mark) for cell in cells])
@@ -51,43 +47,31 @@ def _tidy(column: Column) -> list[str]:
     cells = column.cells
     if in_percent(column):
         cells = [cell[:-1].rstrip() if cell.endswith("%") else "" for cell in cells]
-    return [_GROUPING_SPACE.sub("", cell.replace("\u2212", "-")) for cell in cells]
+    return [
+        _TRUTH.get(cell.lower()) or _GROUPING_SPACE.sub("", cell.replace("\u2212", "-")) for cell in cells
+    ]
 
 
 def _number(cell: str, mark: str) -> float:
-    if _OTHER[mark] in cell:
-        if not _GROUPED[_OTHER[mark]].fullmatch(cell.partition(mark)[0]):
+    if OTHER_MARK[mark] in cell:
+        if not GROUPED[OTHER_MARK[mark]].fullmatch(cell.partition(mark)[0]):
             return math.nan
-        cell = cell.replace(_OTHER[mark], "")
+        cell = cell.replace(OTHER_MARK[mark], "")
     try:
         return float(cell.replace(mark, "."))
     except ValueError:
         return math.nan
 
 
-def _proven_mark(cells: list[str]) -> str | None:
-    """The decimal mark of the first cell that has only one reading."""
-    for cell in cells:
-        position = max(cell.rfind("."), cell.rfind(","))
-        if position >= 0 and _NUMBER.fullmatch(cell):
-            mark = cell[position]
-            if not _GROUPED[mark].fullmatch(cell):
-                if cell.count(mark) == 1:
-                    return mark
-            elif cell.count(mark) > 1:
-                return _OTHER[mark]
-    return None
-
-
 def _decimal_mark(table: Table, column: Column, cells: list[str]) -> str:
-    if mark := _proven_mark(cells):
+    if mark := proven_mark(cells):
         return mark
-    row = next((i for i, cell in enumerate(cells) if any(g.fullmatch(cell) for g in _GROUPED.values())), None)
+    row = next((i for i, cell in enumerate(cells) if any(g.fullmatch(cell) for g in GROUPED.values())), None)
     if row is None:
         return "."
-    marks = {mark for other in table.columns if (mark := _proven_mark(other.cells))}
+    marks = table.decimal_marks
     if len(marks) == 1:
-        return marks.pop()
+        return next(iter(marks))
     if not marks and "." in cells[row] and table.delimiter != ";":
         return "."
     raise table.error(
@@ -96,7 +80,7 @@ def _decimal_mark(table: Table, column: Column, cells: list[str]) -> str:
 
 
 def holds_timestamps(column: Column) -> bool:
-    return not _NUMBER.fullmatch(_GROUPING_SPACE.sub("", column.cells[0])) or bool(
+    return not NUMBER.fullmatch(_GROUPING_SPACE.sub("", column.cells[0])) or bool(
         re.fullmatch(r"\d\d?\.\d\d?\.\d{2,4}", column.cells[0])
     )
 

@@ -1,7 +1,9 @@
 """Drive cycles and other scenarios: signals over time, built in or from the user's files."""
 
 import csv
+import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,6 +31,7 @@ BUILTIN_FOLDER = Path(models.__file__).parent / "cycles"
 STEEPEST_ROAD = 0.35  # rise over run
 SAME_SPEED = 0.05  # m/s; columns in two units, each rounded to a tenth, differ by less
 LARGEST_SECONDS = 1e11  # Unix time is below this in seconds, and above it in milliseconds
+SPREADSHEET_DAYS = (25569, 73051)  # the years 1970 to 2100
 
 
 @dataclass(frozen=True)
@@ -107,11 +110,21 @@ def _locate(name: str, folder: Path) -> Path:
 
 
 def _take(quantity: Quantity, unused: list[Column]) -> list[Column]:
-    """Remove and return the columns that hold a quantity. "Speed" goes before "GPS speed"."""
+    """Remove and return the columns that best name a quantity: "speed", then "GPS speed", then "v"."""
     named = [column for column in unused if quantity.is_named_by(column.heading)]
-    taken = [column for column in named if not quantity.is_qualified(column.heading)] or named
-    unused[:] = [column for column in unused if not any(column is other for other in taken)]
-    return taken
+    if quantity is TIME:
+        named = _prefer(named, lambda column: column.heading.identifier() != "date")
+    named = _prefer(named, lambda column: not column.heading.is_letter)
+    if quantity is TIME:
+        named = _prefer(named, lambda column: not holds_timestamps(column))
+        named = _prefer(named, lambda column: "stamp" not in column.heading.name.lower())
+    named = _prefer(named, lambda column: not column.heading.is_qualified)
+    unused[:] = [column for column in unused if column not in named]
+    return named
+
+
+def _prefer(columns: list[Column], wanted: Callable[[Column], bool]) -> list[Column]:
+    return list(filter(wanted, columns)) or columns
 
 
 def _only(table: Table, quantity: Quantity, columns: list[Column]) -> Column:
@@ -135,16 +148,15 @@ def _time(table: Table, unused: list[Column]) -> np.ndarray:
     columns = _take(TIME, unused)
     if not columns:
         raise TaskError(f"{table.source} has no time column. Name one 'time (s)'.")
-    column = _time_column(table, columns, unused)
+    column = _only(table, TIME, columns)
     if holds_timestamps(column):
+        date = next((other for other in unused if other.heading.identifier() == "date"), None)
+        if date and re.match(r"\d+:", column.cells[0]):
+            unused.remove(date)
+            column = Column(column.heading, list(map(" ".join, zip(date.cells, column.cells, strict=True))))
         time = elapsed_seconds(table, column, unit_key(column.heading.unit))
     else:
-        unit = _unit(table, TIME, column, "s, ms, min or h")
-        time = numbers(table, column)
-        if unit is None and time[0] > LARGEST_SECONDS:
-            raise table.error(column, 0, "is too large for seconds. Give its unit, as in 'time (ms)'.")
-        if time[0] != 0 or TIME.units[unit or "s"] != 1:
-            time = np.round((time - time[0]) * TIME.units[unit or "s"], 6)
+        time = _counted_seconds(table, column)
     late = np.diff(time) > 0
     if not late.all():
         row = int(late.argmin())
@@ -157,19 +169,17 @@ def _time(table: Table, unused: list[Column]) -> np.ndarray:
     return time
 
 
-def _time_column(table: Table, columns: list[Column], unused: list[Column]) -> Column:
-    """Join a date to its time of day. Beside a column called "time", a "T" is something else."""
-    if len(columns) == 1:
-        return columns[0]
-    dates = [column for column in columns if column.heading.identifier() == "date"]
-    times = [column for column in columns if column.heading.identifier() != "date"] or dates
-    counted = [column for column in times if not holds_timestamps(column)] or times
-    called_time = [column for column in counted if column.heading.identifier().split("_")[0] == "time"]
-    column = _only(table, TIME, called_time or counted)
-    unused += [other for other in times if other is not column]
-    if dates and holds_timestamps(column):
-        return Column(column.heading, [f"{d} {t}" for d, t in zip(dates[0].cells, column.cells, strict=True)])
-    return column
+def _counted_seconds(table: Table, column: Column) -> np.ndarray:
+    unit = _unit(table, TIME, column, "s, ms, min, h or days")
+    values = numbers(table, column)
+    if unit is None and values[0] > LARGEST_SECONDS:
+        raise table.error(column, 0, "is too large for seconds. Give its unit, as in 'time (ms)'.")
+    like_days = values[-1] - values[0] < 1 or "date" in column.heading.name.lower()
+    if unit is None and like_days and SPREADSHEET_DAYS[0] < values[0] < SPREADSHEET_DAYS[1]:
+        raise table.error(column, 0, "may be a spreadsheet's date. Name it 'time (days)' or 'time (s)'.")
+    factor = TIME.units[unit or "s"]
+    # Rounding takes out the error that a large offset leaves.
+    return values if values[0] == 0 and factor == 1 else np.round((values - values[0]) * factor, 6)
 
 
 def _speed(table: Table, columns: list[Column], default_unit: str | None) -> np.ndarray:
