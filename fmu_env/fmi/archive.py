@@ -18,6 +18,7 @@ from fmu_env.errors import PlantError
 from fmu_env.fmi.description_xml import parse_description
 
 DESCRIPTION = "modelDescription.xml"
+ZIPPED_ON_UNIX = 3
 
 MIB = 2**20
 MAX_FILES = 100_000
@@ -83,7 +84,8 @@ def unpack(path: Path, folder: Path, *, only: Sequence[str] | None = None) -> No
 def leaves_folder(name: str) -> bool:
     """Whether a path, joined to a folder, would point outside it on any operating system."""
     path = PureWindowsPath(name)
-    return bool(path.anchor) or any(":" in part or not part.strip(". ") for part in path.parts)
+    # Windows ignores the dots and spaces that end a name, and "./C:" is a drive once it is tidied.
+    return bool(path.anchor) or ":" in "".join(path.parts[:1]) or any(not p.strip(". ") for p in path.parts)
 
 
 @contextmanager
@@ -131,14 +133,15 @@ def _zip_files(path: Path, archive: zipfile.ZipFile) -> Iterator[tuple[str, _Fil
         )
     for entry in archive.infolist():
         name = entry.filename.replace("\\", "/")
-        if name.endswith("/"):
+        mode = entry.external_attr >> 16 if entry.create_system == ZIPPED_ON_UNIX else 0
+        if name.endswith("/") or stat.S_ISDIR(mode):
             continue
         if entry.flag_bits & 1 or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise PlantError(
                 f"{path}: '{name}' is encrypted, or compressed by another method than deflate, which FMI "
                 "does not allow. Unzip the FMU yourself and name the folder instead."
             )
-        yield name, _File(entry.file_size, entry.external_attr >> 16, partial(archive.open, entry))
+        yield name, _File(entry.file_size, mode, partial(archive.open, entry))
 
 
 def _checked(path: Path, found: Iterator[tuple[str, _File]]) -> dict[str, _File]:

@@ -17,7 +17,9 @@ _ELF_PROCESSORS = {3: "x86", 62: "x86_64", 183: "aarch64"}
 _MACH_O_PROCESSORS = {0x01000007: "x86_64", 0x0100000C: "aarch64"}
 
 _MISSING_LIBRARY = re.compile(
-    r"([^\s:]+): cannot open shared object file|Library not loaded: '?([^\s']+)|Error loading shared library ([^\s:]+)"
+    r"([^\s:]+): cannot open shared object file"  # glibc
+    r"|Error loading shared library ([^\s:]+)"  # musl
+    r"|Library not loaded: '?([^\s']+)"  # macOS
 )
 _REMEDIES = {
     "gfortran|quadmath": "It is GCC's Fortran runtime. Install exactly that version (libgfortran.so.3 is the "

@@ -79,8 +79,8 @@ def _compile(fmu: Path, description: ModelDescription, library: Path, platform: 
         for file in files:
             if file.suffix != ".c" or not file.is_file():
                 raise PlantError(
-                    f"{fmu} has no binary for {platform}, and cannot be compiled: its source '{file.name}' is "
-                    "missing or is not C. Export it again on this kind of machine."
+                    f"{fmu} has no binary for {platform}, and cannot be compiled: its source "
+                    f"'{file.name}' is missing or is not C. Export it again on this kind of machine."
                 )
         includes = [FMI_HEADERS, root, *_inside(fmu, root, recipe.includes)]
         flags = [*FLAGS, *recipe.flags, *(f"-I{folder}" for folder in includes)]
@@ -109,9 +109,9 @@ def _read_build_description(fmu: Path, path: Path, identifier: str, platform: st
     """Its files, include folders and definitions. Compiler options could do anything, and are left out."""
     with path.open("rb") as stream:
         document = parse_xml(stream, f"{fmu}: {path.name}")
-    configurations = [
-        c for c in document.iter("BuildConfiguration") if c.get("modelIdentifier") == identifier
-    ]
+    found = list(document.iter("BuildConfiguration"))
+    # Some FMUs misname their only configuration.
+    configurations = [c for c in found if c.get("modelIdentifier") == identifier or len(found) == 1]
     specific = [
         c for c in configurations if c.get("platform", "").startswith(PLATFORMS[platform].fmi3_folder)
     ]
