@@ -1,6 +1,7 @@
 """The physics of the committed truck FMU, simulated by FMPy alone."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +25,13 @@ Commands = dict[str, np.ndarray]
 Simulate = Callable[..., np.ndarray]
 
 
+@cache
+def initial_values() -> np.ndarray:
+    return fmpy.simulate_fmu(FMU, fmi_type="ModelExchange", stop_time=1, output=list(VARIABLES))[0]
+
+
 def default(name: str) -> float:
-    return float(VARIABLES[name].start)
+    return float(initial_values()[name])
 
 
 def references(*names: str) -> list[int]:
@@ -160,7 +166,7 @@ def test_energy_balance_closes(simulate: Simulate) -> None:
     spent = [
         integral(road * v, run),
         integral(combustion_heat + run["engine.friction"] * run["shaft_speed"], run),
-        end["engine_starts"] * default("engine.startFuel") * default("engine.heatingValue"),
+        end["engine_starts"] * default("start_fuel") * default("engine.heatingValue"),
         integral(run["accessories.bus.p"], run),
         *(integral(run[loss], run) for loss in losses),
         0.5 * (default("mass") + default("body.rotatingMass")) * end["speed"] ** 2,
@@ -215,7 +221,7 @@ def test_a_start_costs_fuel_and_charge(simulate: Simulate) -> None:
     assert (once["engine_starts"], twice["engine_starts"]) == (1, 2)
     assert 0.003 < twice["fuel_used"] - once["fuel_used"] < 0.006
     assert twice["soc"] < once["soc"]
-    assert once["fuel_used"] > default("engine.startFuel") + 0.01, "idling burns fuel"
+    assert once["fuel_used"] > default("start_fuel") + 0.01, "idling burns fuel"
 
 
 @pytest.mark.parametrize(
@@ -262,7 +268,7 @@ def test_battery_protects_itself(simulate: Simulate, soc0: float, grade: float, 
 
 def test_battery_warms_up_and_loses_more_when_cold(simulate: Simulate) -> None:
     commands = follow(cycle("us06")[:101])
-    warm, cold = simulate(commands)[-1], simulate(commands, **{"battery.coolantTemperature": 263.15})[-1]
+    warm, cold = simulate(commands)[-1], simulate(commands, coolant_temperature=263.15)[-1]
     assert cold["battery_temperature"] - 263.15 > warm["battery_temperature"] - 298.15 > 0.1
     assert cold["soc"] < warm["soc"]
 
@@ -282,6 +288,16 @@ def test_road_load_parameters_take_effect(simulate: Simulate, name: str, value: 
     end = simulate({"v_ref": np.full(20, 20.0)}, v0=20, **{name: value})[-1]
     force = 0.5 * 1.2 * p["drag_area"] * 20**2 + p["mass"] * 9.81 * p["rolling_coefficient"]
     assert end["wheel_power"] == pytest.approx(force * 20, rel=0.002)
+
+
+def test_start_fuel_and_look_ahead_take_effect(simulate: Simulate) -> None:
+    commands = follow(10 + 0.2 * np.arange(21)) | {"engine_on": np.full(20, True)}
+    usual, changed = (
+        simulate(commands, v0=10)[-1],
+        simulate(commands, v0=10, start_fuel=0.01, look_ahead=0)[-1],
+    )
+    assert changed["fuel_used"] - usual["fuel_used"] == pytest.approx(0.01 - default("start_fuel"))
+    assert usual["speed"] - changed["speed"] == pytest.approx(0.2 * default("look_ahead"), rel=0.01)
 
 
 def test_half_the_battery_drains_twice_as_fast(simulate: Simulate) -> None:

@@ -3,12 +3,12 @@
 import hashlib
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
 import zipfile
-from collections.abc import Mapping
 from pathlib import Path
 
 from fmu_env import fmus, models
@@ -43,6 +43,9 @@ static inline double inline_fmax(double a, double b) { return b != b ? a : a > b
 #define fmin inline_fmin
 #define fmax inline_fmax
 """
+
+# They are also called one by one through a table, which keeps the compiler from merging them.
+_EQUATION_LOOP = re.compile(rb"for \(int id = 0; id < (\d+); id\+\+\) \{\s*eqFunctions\[id\](\(.*\);)\s*\}")
 
 
 def build(model: str | None = None, out: Path | None = None) -> list[Path]:
@@ -92,13 +95,16 @@ def modelica_string(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
-def run_omc(script: str, folder: Path, environment: Mapping[str, str] | None = None) -> str:
+def run_omc(script: str, folder: Path) -> str:
     """Run an OpenModelica script in `folder`, and return what it printed."""
     (folder / "script.mos").write_text(script, encoding="utf-8")
+    return _run([str(_find_omc()), "script.mos"], folder)
+
+
+def _run(command: list[str], folder: Path) -> str:
     result = subprocess.run(
-        [_find_omc(), "script.mos"],
+        command,
         cwd=folder,
-        env={**os.environ, **(environment or {})},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -155,19 +161,19 @@ def _locate(model: str) -> tuple[Path, str]:
     return source, name
 
 
-def _export(source: Path, name: str, folder: Path, environment: Mapping[str, str] | None = None) -> Path:
-    """Have OpenModelica build the class `name` in `folder`."""
+def _export(source: Path, name: str, folder: Path, *, binary: bool = True) -> Path:
+    """Have OpenModelica build the class `name` in `folder`, with a binary or with sources only."""
     stem = name.rpartition(".")[2]
+    platforms = '{"static"}' if binary else 'fill("", 0)'
     messages = run_omc(
         f"""echo(false);
 setCommandLineOptions("--fmiFlags=s:cvode");
 loadFile({modelica_string(source.as_posix())});
 print(getErrorString());
-buildModelFMU({name}, version="2.0", fmuType="me_cs", fileNamePrefix="{stem}", platforms={{"static"}});
+buildModelFMU({name}, version="2.0", fmuType="me_cs", fileNamePrefix="{stem}", platforms={platforms});
 print(getErrorString());
 """,
         folder,
-        environment,
     )
     fmu = folder / f"{stem}.fmu"
     if not fmu.is_file():
@@ -200,13 +206,11 @@ def _build_vehicle(vehicle: str, out: Path) -> Path:
     with tempfile.TemporaryDirectory(prefix="fmu-env-") as temporary:
         folder = Path(temporary).resolve()
         library = shutil.copytree(LIBRARY, folder / LIBRARY.name)
-        environment = {}
-        if sys.platform == "linux":
-            (folder / "inline_math.h").write_text(_INLINE_MATH)
-            flags = f"-flto -fvisibility=hidden -fno-math-errno -include {folder / 'inline_math.h'}"
-            environment = {"CFLAGS": flags, "LDFLAGS": "-s"}
-        fmu = _export(library / "package.mo", f"{LIBRARY.name}.Vehicles.{vehicle}", folder, environment)
+        tuned = sys.platform == "linux"
+        fmu = _export(library / "package.mo", f"{LIBRARY.name}.Vehicles.{vehicle}", folder, binary=not tuned)
         entries = _portable_entries(fmu, folder, home)
+        if tuned:
+            entries |= _compile(vehicle, entries, folder / "compile", home)
         entries[DIGEST_ENTRY] = source_digest(vehicle, library).encode()
     entries[f"documentation/licenses/{LICENCES.name}"] = LICENCES.read_bytes()
     with replacing(out / fmu.name) as draft, zipfile.ZipFile(draft, "w") as archive:
@@ -224,15 +228,46 @@ def _portable_entries(fmu: Path, folder: Path, home: Path) -> dict[str, bytes]:
         entries = {name: archive.read(name) for name in names}
     built_in, installed_in = os.fsencode(folder.as_posix()), os.fsencode(home.as_posix() + "/bin/..")
     for name, content in entries.items():
-        if name.endswith(".so"):
-            # Strings in a binary must keep their length. Conda's compiler adds its own folder to the RPATH.
-            content = re.sub(rb"(?<=\$ORIGIN):[^\0]*", lambda match: bytes(len(match[0])), content)
-            for path in (built_in, installed_in):
-                content = content.replace(path, b".".ljust(len(path), b"/"))
-        elif name == "modelDescription.xml":
+        if name == "modelDescription.xml":
             content = re.sub(rb'\s*<File name="ModelicaExternalC/[^>]*>', b"", content)
         elif name.startswith("sources/"):
             stand_in = b"$ENV{OPENMODELICAHOME}" if name.endswith("CMakeLists.txt") else b"."
             content = content.replace(built_in, b".").replace(installed_in, stand_in)
         entries[name] = content
     return entries
+
+
+def _compile(vehicle: str, entries: dict[str, bytes], folder: Path, home: Path) -> dict[str, bytes]:
+    """The FMU's Linux binary, from its own CMake project. It runs about twice as fast as omc's build."""
+    for name, content in entries.items():
+        if name == f"sources/{vehicle}.c":
+            content = _EQUATION_LOOP.sub(_unrolled, content).replace(
+                b"static void functionODE_system", b"__attribute__((flatten)) static void functionODE_system"
+            )
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    (folder / "sources" / "inline_math.h").write_text(_INLINE_MATH)
+
+    cmake = shutil.which("cmake")
+    if cmake is None:
+        raise FmuEnvError("OpenModelica needs CMake to build an FMU, and 'cmake' is not on PATH.")
+    flags = "-flto -fvisibility=hidden -fno-math-errno -include inline_math.h"
+    settings = {
+        "CMAKE_C_COMPILER": run_omc("print(getCompiler());", folder),
+        "CMAKE_C_FLAGS_RELEASE": f"-O3 -DNDEBUG {flags} {shlex.quote(f'-ffile-prefix-map={folder}=.')}",
+        "CMAKE_SHARED_LINKER_FLAGS": "-s",
+    }
+    with_home = [cmake, "-E", "env", f"OPENMODELICAHOME={home}", cmake]
+    options = [f"-D{key}={value}" for key, value in settings.items()]
+    messages = _run([*with_home, "-S", "sources", "-B", "objects", *options], folder)
+    messages += "\n" + _run([*with_home, "--build", "objects", "--target", "install", "-j", "2"], folder)
+    binary = next(folder.glob(f"binaries/*/{vehicle}.so"), None)
+    if binary is None:
+        raise FmuEnvError(f"Could not compile {vehicle}:\n{messages}")
+    # Conda's compiler adds its own folder to the RPATH. Nothing is loaded from there.
+    content = re.sub(rb"(?<=\$ORIGIN):[^\0]*", lambda match: bytes(len(match[0])), binary.read_bytes())
+    return {binary.relative_to(folder).as_posix(): content}
+
+
+def _unrolled(loop: re.Match[bytes]) -> bytes:
+    return b" ".join(b"eqFunctions[%d]%s" % (index, loop[2]) for index in range(int(loop[1])))

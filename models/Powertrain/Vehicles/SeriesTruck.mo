@@ -1,12 +1,15 @@
 within Powertrain.Vehicles;
 model SeriesTruck "Class 8 series hybrid truck with a driver, commanded by engine speed and torque"
-  parameter Units.Mass mass(min = 1000) = 36287 "Mass with load";
-  parameter Units.Area drag_area(min = 0) = 7.0 "Drag coefficient times frontal area";
-  parameter Units.Ratio rolling_coefficient(min = 0) = 0.0077 "Rolling resistance over normal force";
-  parameter Real battery_kwh(min = 10) = 323.94 "Nominal energy of the battery in kWh";
-  parameter Units.Ratio soc0(min = 0, max = 1) = 0.85 "Initial state of charge";
-  parameter Units.Velocity v0(min = 0) = 0 "Initial speed";
-  parameter Units.Length distance0 = 0 "Initial odometer reading";
+  parameter Units.Mass mass(min = 1000) = 36287 "Mass with load" annotation(Evaluate = false);
+  parameter Units.Area drag_area(min = 0) = 7.0 "Drag coefficient times frontal area" annotation(Evaluate = false);
+  parameter Units.Ratio rolling_coefficient(min = 0) = 0.0077 "Rolling resistance over normal force" annotation(Evaluate = false);
+  parameter Real battery_kwh(min = 10) = 323.94 "Nominal energy of the battery in kWh" annotation(Evaluate = false);
+  parameter Units.Ratio soc0(min = 0, max = 1) = 0.85 "Initial state of charge" annotation(Evaluate = false);
+  parameter Units.Velocity v0(min = 0) = 0 "Initial speed" annotation(Evaluate = false);
+  parameter Units.Length distance0 = 0 "Initial odometer reading" annotation(Evaluate = false);
+  parameter Units.Mass start_fuel(min = 0) = 0.004 "Extra fuel for each engine start" annotation(Evaluate = false);
+  parameter Units.Temperature coolant_temperature(min = 233) = 298.15 "Temperature of the battery's coolant" annotation(Evaluate = false);
+  parameter Units.Time look_ahead(min = 0) = 0.5 "Driver's look-ahead: half the time for which v_ref is held" annotation(Evaluate = false);
 
   input Units.Velocity v_ref(start = 0) "Speed of the trace";
   input Units.Acceleration a_ref(start = 0) "Slope of the trace over the coming second";
@@ -32,7 +35,7 @@ model SeriesTruck "Class 8 series hybrid truck with a driver, commanded by engin
   output Units.Temperature battery_temperature = battery.temperature "Temperature of the cells";
 
   Controls.Driver driver(
-    mass = mass + body.rotatingMass,
+    mass = mass + body.rotatingMass, lookAhead = look_ahead,
     force0 = if v0 > 0 then 0.5*body.airDensity*drag_area*v0*v0 + mass*body.g*rolling_coefficient else 0,
     v_ref = v_ref, a_ref = a_ref, v = body.v, roadLoad = body.roadLoad);
   Controls.BrakeBlending blending(
@@ -56,7 +59,7 @@ model SeriesTruck "Class 8 series hybrid truck with a driver, commanded by engin
   Combustion.Engine engine(
     maxTorque = 1500, maxPower = 270e3, firingSpeed = 30, fullTorqueSpeed = 110, dryFriction = 85, pumping = 0.002,
     peakEfficiency = 0.473, peakSpeed = 150, peakTorque = 1100, speedFalloff = 0.2, torqueFalloff = 0.15,
-    heatingValue = 42.8e6, startFuel = 0.004,
+    heatingValue = 42.8e6, startFuel = start_fuel,
     running = governor.running, request = governor.engineRequest);
   Mechanics.Flywheel flywheel(inertia = 3.5);
   Electrical.Machine generator(
@@ -64,7 +67,8 @@ model SeriesTruck "Class 8 series hybrid truck with a driver, commanded by engin
     request = governor.generatorRequest, drawLimit = guard.crankingLimit,
     feedLimit = max(0, guard.chargeLimit + power_demand));
 
-  Electrical.Battery battery(capacity = 3.6e6*battery_kwh, series = 160, soc0 = soc0);
+  Electrical.Battery battery(
+    capacity = 3.6e6*battery_kwh, series = 160, soc0 = soc0, coolantTemperature = coolant_temperature);
   Electrical.Accessories accessories(power = 5e3, drawLimit = guard.accessoryLimit);
 equation
   connect(engine.shaft, flywheel.shaft);
@@ -75,8 +79,9 @@ equation
   connect(motor.shaft, finalDrive.shaft);
   connect(finalDrive.contact, body.contact);
   connect(brakes.contact, body.contact);
+  // Parameters without Evaluate = false are compiled in, which makes the equations a quarter cheaper.
   // resolveLoops would rewrite power_demand through the bus balance, making an algebraic loop and a feed-through.
   annotation(
     experiment(StopTime = 765, Interval = 1, Tolerance = 1e-6),
-    __OpenModelica_commandLineOptions = "--preOptModules-=resolveLoops --postOptModules-=wrapFunctionCalls");
+    __OpenModelica_commandLineOptions = "-d=evaluateAllParameters --preOptModules-=resolveLoops --postOptModules-=wrapFunctionCalls");
 end SeriesTruck;
