@@ -3,8 +3,8 @@
 import re
 
 import onnx
-from emx_onnx_cgen.compiler import Compiler, CompilerOptions
-from emx_onnx_cgen.errors import CompilerError
+from emx_onnx_cgen.compiler import Compiler, CompilerOptions  # type: ignore[import-untyped]
+from emx_onnx_cgen.errors import CompilerError  # type: ignore[import-untyped]
 
 from fmu_env.errors import FmuEnvError
 from fmu_env.export.graph import Graph

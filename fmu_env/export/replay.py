@@ -1,5 +1,6 @@
 """Check a written FMU by replaying a recorded episode through it, in a process of its own."""
 
+import itertools
 import subprocess
 import sys
 import tempfile
@@ -61,26 +62,33 @@ class _Sample:
 
     def state_after(self, commands: np.ndarray) -> np.ndarray | None:
         """The next state that goes with these commands, or None if no tie leads to them."""
-        gap = np.abs(self.commands - commands)
-        wrong = np.flatnonzero(~(gap <= self._allowed))
+        wrong = np.flatnonzero(~(np.abs(self.commands - commands) <= self._allowed))
         if not wrong.size:
             return self.next_state
-
-        def crosses(nudge: np.ndarray) -> bool:
-            return bool((np.abs(self._nudged(nudge)[wrong] - commands[wrong]) < gap[wrong] / 2).all())
-
-        here = np.concatenate([self.commands, self.next_state])
-        for nudge in filter(crosses, self._nudges()):
-            # Close in on the crossing and take only the jump there, not the smooth effect of the nudge.
-            low, high = 0.0, 1.0
-            for _ in range(30):
-                middle = (low + high) / 2
-                low, high = (low, middle) if crosses(middle * nudge) else (middle, high)
-            before, after = self._nudged(low * nudge), self._nudged(high * nudge)
-            tied, state = np.split(np.where(before == here, after, here + (after - before)), [len(commands)])
-            if (np.abs(tied - commands) <= self._allowed).all():
-                return state
+        for column, nudge in itertools.product(wrong, self._nudges()):
+            result = self._after_jump(nudge, column, commands[column])
+            if result is not None and (np.abs(result[: len(commands)] - commands) <= self._allowed).all():
+                return result[len(commands) :]
         return None
+
+    def _after_jump(self, nudge: np.ndarray, column: int, target: float) -> np.ndarray | None:
+        """The commands and next state, if along `nudge` one command moves to `target`.
+
+        Bisection closes in on that move, so that only a jump counts, and not the nudge's smooth effect.
+        """
+
+        def crosses(share: float) -> bool:
+            return abs(self._nudged(share * nudge)[column] - target) < abs(self.commands[column] - target) / 2
+
+        if not crosses(1.0):
+            return None
+        low, high = 0.0, 1.0
+        for _ in range(30):
+            middle = (low + high) / 2
+            low, high = (low, middle) if crosses(middle) else (middle, high)
+        here = np.concatenate([self.commands, self.next_state])
+        before, after = self._nudged(low * nudge), self._nudged(high * nudge)
+        return np.where(before == here, after, here + (after - before))
 
     def _nudges(self) -> np.ndarray:
         # Whole numbers in the state are ticks and earlier choices, which rounding cannot have changed.

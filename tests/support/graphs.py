@@ -160,3 +160,35 @@ def episode(graph: Graph, signals: np.ndarray) -> np.ndarray:
         commands, state = graph(row, state)
         rows.append(commands)
     return np.array(rows)
+
+
+def features(path: Path) -> Graph:
+    """Every operator that expressions use, in float64, on the inputs `a` and `b`."""
+    op = Builder()
+    a, b = op.column("signals", 0), op.column("signals", 1)
+    results = [op(name, a) for name in ("Abs", "Exp", "Sin", "Cos", "Tanh", "Floor", "Round", "Neg")]
+    results += [op(name, a, b) for name in ("Min", "Max", "Div")]
+    results += [
+        op("Pow", op("Abs", a), b),
+        op("Log", op("Abs", b)),
+        op("Where", op("Less", a, b), a, op("Mul", b, 2.0)),
+        op("Cast", op("GreaterOrEqual", a, b), to=TensorProto.DOUBLE),
+        op("Sub", op("Add", a, 1e15), 1e15),  # Rounds to eighths, unless the compiler reassociates it.
+    ]
+    outputs = tuple(Port(name=f"y{index}") for index in range(len(results)))
+    inputs = (Port(name="a"), Port(name="b", start=1))
+    return op.save(
+        path, Interface(inputs=inputs, parameters=(), outputs=outputs, state_size=0, step=1), results, []
+    )
+
+
+def gearbox(path: Path, threshold: float = 0.5) -> Graph:
+    """Shifts up for good each time `x` exceeds the threshold, and puts out a steep function of delta(x)."""
+    op = Builder()
+    x, gear, last_x = op.column("signals", 0), op.column("state", 0), op.column("state", 1)
+    scores = op("Concat", op("Add", op("Mul", x, 0.0), threshold), x, axis=1)
+    gear = op("Add", gear, op.choice(scores, [0.0, 1.0]))
+    rate = op("Add", op("Mul", op("Sub", x, last_x), 1e4), op("Mul", gear, 0.01))
+    outputs = (Port(name="gear", type="Integer"), Port(name="rate", minimum=-1, maximum=1))
+    interface = Interface(inputs=(Port(name="x"),), parameters=(), outputs=outputs, state_size=2, step=1)
+    return op.save(path, interface, [gear, op("Clip", rate, -1.0, 1.0)], [gear, x])

@@ -106,12 +106,16 @@ static int enter(Instance *c, int mode) {
 
 static int set_time(Instance *c, double time) {
     if (!isfinite(time)) return refuse(c, "The time must be finite.");
+    Sampler *s = &c->memory.sampler;
     c->memory.time = time;
-    return STATUS_OK;
+    /* A host that runs on without the initial event never learns of any time event. */
+    int never_sampled = c->memory.mode == EVENT && s->taken == 0 && due(s, time, 0) > 10;
+    return never_sampled ? warn(c, no_event_warning(s)) : STATUS_OK;
 }
 
 static int exit_initialization(Instance *c) {
     evaluate(&c->memory.sampler, &c->scratch);
+    c->memory.sampler.origin = c->memory.time;
     return enter(c, c->model_exchange ? EVENT : STEPPING);
 }
 
@@ -176,7 +180,7 @@ static int do_step(Instance *c, double time, double step) {
 }
 
 /* Each iteration of a sample's event computes that sample afresh, from the inputs of the moment.
-   So does any event at the start time, since OpenModelica connects inputs only after its first. */
+   So does any event at the start time, for hosts that set inputs only after the initial event. */
 static int update_discrete_states(Instance *c) {
     Memory *m = &c->memory;
     Sampler *s = &m->sampler;

@@ -88,7 +88,7 @@ static int skips(const Sampler *s, double time, double host_step) {
     return s->taken > 0 && due(s, time, host_step) > s->taken + 1;
 }
 
-/* Returns a warning the first time, and then NULL. */
+/* These two return a warning the first time, and then NULL. */
 static const char *skip_warning(Sampler *s, Scratch *scratch, double time) {
     if (s->skip_reported) return NULL;
     s->skip_reported = 1;
@@ -96,4 +96,10 @@ static const char *skip_warning(Sampler *s, Scratch *scratch, double time) {
              "The host skips samples at t = %g s. Step at the sample time, %g s, or a fraction of it.", time,
              SAMPLE_TIME);
     return scratch->warning;
+}
+
+static const char *no_event_warning(Sampler *s) {
+    if (s->skip_reported) return NULL;
+    s->skip_reported = 1;
+    return "The host raises no events, so the controller takes no samples. In OpenModelica, start at time 0.";
 }

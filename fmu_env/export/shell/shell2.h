@@ -14,6 +14,9 @@ static void send_to_host(const Instance *c, int status, const char *category, co
     ((fmi2CallbackLogger)c->logger)(c->environment, c->name, (fmi2Status)status, category, escaped);
 }
 
+/* OMSimulator ends a simulation at fmi2Warning, so a warning goes to the log alone. */
+static fmi2Status lenient(int status) { return status == STATUS_ERROR ? fmi2Error : fmi2OK; }
+
 const char *fmi2GetTypesPlatform(void) { return fmi2TypesPlatform; }
 const char *fmi2GetVersion(void) { return fmi2Version; }
 
@@ -82,7 +85,7 @@ fmi2Status fmi2DeSerializeFMUstate(fmi2Component c, const fmi2Byte bytes[], size
 
 fmi2Status fmi2SetTime(fmi2Component c, fmi2Real time) {
     IN_MODES(STARTING | EVENT | CONTINUOUS);
-    return set_time(c, time);
+    return lenient(set_time(c, time));
 }
 
 fmi2Status fmi2EnterEventMode(fmi2Component c) { IN_MODES(EVENT | CONTINUOUS); return enter(c, EVENT); }
@@ -95,7 +98,7 @@ fmi2Status fmi2NewDiscreteStates(fmi2Component c, fmi2EventInfo *info) {
     memset(info, 0, sizeof *info);
     info->nextEventTimeDefined = fmi2True;
     info->nextEventTime = next_sample_time(&((Instance *)c)->memory.sampler);
-    return status;
+    return lenient(status);
 }
 
 fmi2Status fmi2CompletedIntegratorStep(fmi2Component c, fmi2Boolean no_rollback, fmi2Boolean *event,
@@ -118,7 +121,7 @@ fmi2Status fmi2GetEventIndicators(fmi2Component c, fmi2Real z[], size_t count) {
 
 fmi2Status fmi2DoStep(fmi2Component c, fmi2Real time, fmi2Real step, fmi2Boolean no_rollback) {
     IN_MODES(STEPPING);
-    return do_step(c, time, step);
+    return lenient(do_step(c, time, step));
 }
 
 fmi2Status fmi2GetRealStatus(fmi2Component c, const fmi2StatusKind kind, fmi2Real *value) {
