@@ -80,9 +80,9 @@ def _decimal_mark(table: Table, column: Column, cells: list[str]) -> str:
 
 
 def holds_timestamps(column: Column) -> bool:
-    return not NUMBER.fullmatch(_GROUPING_SPACE.sub("", column.cells[0])) or bool(
-        re.fullmatch(r"\d\d?\.\d\d?\.\d{2,4}", column.cells[0])
-    )
+    """Judged by two cells, so that one bad cell is blamed itself."""
+    cells = [_GROUPING_SPACE.sub("", cell) for cell in column.cells[:2]]
+    return all(not NUMBER.fullmatch(cell) or re.fullmatch(r"\d+\.\d\d?\.\d+", cell) for cell in cells)
 
 
 def elapsed_seconds(table: Table, column: Column, unit: str) -> np.ndarray:

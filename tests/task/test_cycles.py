@@ -213,7 +213,7 @@ def test_other_columns_settle_a_doubtful_decimal_mark(load):
         ("Title\n\ntime,mps\n0,0\n1,n/a\n2,0\n", "line 5: 'n/a' under 'mps' is not a number"),
         ("time,mps\n0,0\n1,nan\n", "line 3: 'nan'"),
         ("time,mps\n0,0\n1\n2,0\n", "line 3: the empty cell"),
-        ("time,mps\n?,0\n1,0\n", r"line 2: '\?' under 'time' is not a time"),
+        ("time,mps\n?,0\n1,0\n", r"line 2: '\?' under 'time' is not a number"),
         ("time,mps\n0,0\n#REF!,0\n2,0\n", "line 3: '#REF!'"),
         ("time,mps\n0,0\n1,0\n1,0\n", "line 4: '1' under 'time' is not later than '1'"),
         ("time,mps\n0,0\n1,4,5\n", "line 3: '1,4,5' has 3 cells"),
