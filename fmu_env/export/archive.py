@@ -2,12 +2,14 @@
 
 import hashlib
 import importlib.metadata
+import json
 import re
 import uuid
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from xml.etree import ElementTree
 
 import jinja2
 
@@ -18,6 +20,9 @@ from fmu_env.export.variables import NOT_XML, Variable, accessor, variables
 from fmu_env.storage import replacing
 
 SHELL = Path(__file__).with_name("shell")
+ORIGIN_FILE = "documentation/origin.json"
+
+_BASE_UNIT = ("kg", "m", "s", "A", "K", "mol", "cd", "rad", "factor", "offset")
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,8 @@ class Model:
     interface: Interface
     variables: list[Variable]
     tool: str
+    base_units: dict[str, dict[str, str]]
+    """The attributes of each unit's `BaseUnit`, where they are known."""
 
     def having(self, causality: str) -> list[Variable]:
         return [variable for variable in self.variables if variable.causality == causality]
@@ -44,14 +51,26 @@ class Model:
         return name
 
 
-def describe(graph: Graph, path: Path, *, native: bool, fmi_version: int) -> Model:
+def describe(graph: Graph, path: Path, *, native: bool, fmi_version: int, plant: Path | None) -> Model:
     tool = f"fmu-env {importlib.metadata.version('fmu-env')}"
     if not native:
         tool += f" with PythonFMU {importlib.metadata.version('pythonfmu')}"
     digest = hashlib.sha256(graph.onnx + f"{tool} {fmi_version}".encode()).digest()
     guid = f"{{{uuid.UUID(bytes=digest[:16])}}}"
     table = variables(graph.interface, fmi_version)
-    return Model(model_identifier(path), guid, native, fmi_version, graph.interface, table, tool)
+    units = _base_units(plant) if plant else {}
+    return Model(model_identifier(path), guid, native, fmi_version, graph.interface, table, tool, units)
+
+
+def _base_units(plant: Path) -> dict[str, dict[str, str]]:
+    """The plant's own definitions: OMSimulator connects only equal units, and exporters differ."""
+    with zipfile.ZipFile(plant) as archive:
+        root = ElementTree.fromstring(archive.read("modelDescription.xml"))
+    return {
+        unit.get("name", ""): {key: value for key, value in base.items() if key in _BASE_UNIT}
+        for unit in root.iterfind("UnitDefinitions/Unit")
+        for base in unit.iterfind("BaseUnit")
+    }
 
 
 def model_identifier(path: Path) -> str:
@@ -93,6 +112,7 @@ def write_archive(
     contents = {
         "modelDescription.xml": render(f"fmi{model.fmi_version}.xml", model),
         "documentation/index.html": render("index.html", model),
+        ORIGIN_FILE: json.dumps(model.interface.origin, indent=1),
         f"{folder}/license.txt": render("license.txt", model, parts=licences),
         **{f"{folder}/{part}.txt": text for part, text in licences.items()},
         **files,

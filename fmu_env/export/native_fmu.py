@@ -17,16 +17,22 @@ MAIN_SOURCE = "controller.c"
 
 
 def write_native_fmu(
-    graph: Graph, path: Path, *, fmi_version: int = 2, platforms: Sequence[str] | None = None
+    graph: Graph,
+    path: Path,
+    *,
+    fmi_version: int = 2,
+    platforms: Sequence[str] | None = None,
+    plant: Path | None = None,
 ) -> None:
     """Write an FMU for Model Exchange and Co-Simulation that needs only the C runtime.
 
     `platforms` names keys of `PLATFORMS` or "host". The default is this machine's and win64.
+    `plant` is the FMU whose definitions of units it takes over.
     """
     if fmi_version not in (2, 3):
         raise FmuEnvError(f"The FMI version must be 2 or 3, not {fmi_version}.")
     names = sorted({platform_name(name) for name in (("host", "win64") if platforms is None else platforms)})
-    model = describe(graph, path, native=True, fmi_version=fmi_version)
+    model = describe(graph, path, native=True, fmi_version=fmi_version, plant=plant)
     sources = _sources(graph, model)
     files: dict[str, str | bytes] = {f"sources/{name}": text for name, text in sources.items()}
     with tempfile.TemporaryDirectory() as scratch:

@@ -11,9 +11,12 @@ from fmu_env.export.graph import Graph
 from fmu_env.export.variables import accessor
 
 
-def write_python_fmu(graph: Graph, path: Path) -> None:
-    """Write an FMI 2 Co-Simulation FMU. Its Python needs numpy and onnxruntime, and nothing else."""
-    model = describe(graph, path, native=False, fmi_version=2)
+def write_python_fmu(graph: Graph, path: Path, *, plant: Path | None = None) -> None:
+    """Write an FMI 2 Co-Simulation FMU. Its Python needs numpy and onnxruntime, and nothing else.
+
+    `plant` is the FMU whose definitions of units it takes over.
+    """
+    model = describe(graph, path, native=False, fmi_version=2, plant=plant)
     script = (SHELL / "slave.py").read_bytes()
     # All FMUs in a process share one interpreter, so only equal scripts may share a module name.
     module = f"fmu_env_slave_{hashlib.sha256(script).hexdigest()[:12]}"

@@ -1,6 +1,7 @@
 """Run any controller FMU in Co-Simulation, through FMPy."""
 
 import importlib
+import json
 import os
 import shutil
 import sys
@@ -16,6 +17,7 @@ from fmpy.fmi1 import FMICallException
 
 from fmu_env.compiler import host_platform, platform_name
 from fmu_env.errors import FmuEnvError, suggest
+from fmu_env.export.archive import ORIGIN_FILE
 from fmu_env.export.native_fmu import compile_controller
 from fmu_env.export.variables import accessor, is_discrete
 
@@ -23,16 +25,12 @@ _NOT_NUMBERS = ("String", "Binary", "Clock")
 
 
 class ControllerFmu:
-    """A controller FMU of either kind, FMI 2 or 3, loaded into this process.
-
-    with ControllerFmu(path) as controller:
-        controller.start({"trip_distance": 1e5})
-        commands = controller.sample(inputs, time=0.0, step=controller.step)
-    """
+    """A controller FMU of either kind, FMI 2 or 3, loaded into this process."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._description = description = _read_description(path)
+        self.is_ours = (description.generationTool or "").startswith("fmu-env")
         self._version = int(description.fmiVersion[0])
         self._variables = {
             variable.name: variable
@@ -56,6 +54,12 @@ class ControllerFmu:
             os.chdir(directory)  # FMPy stays in the library's folder when it cannot load the library.
             self.close()
             raise FmuEnvError(f"Cannot load the controller {path}: {error}") from error
+
+    @property
+    def agent(self) -> str | None:
+        """The name of the agent that made the controller, if the FMU says."""
+        origin = self._folder / ORIGIN_FILE
+        return json.loads(origin.read_bytes()).get("agent") if self.is_ours and origin.is_file() else None
 
     def __enter__(self) -> Self:
         return self
@@ -87,14 +91,10 @@ class ControllerFmu:
             self._started = True
             if self._version == 2:
                 self._fmu.setupExperiment(startTime=0.0)
-            self.set({name: value for name, value in values.items() if name in self.parameters})
+            self._set_some(values, self.parameters)
             self._fmu.enterInitializationMode()
-            self.set({name: value for name, value in values.items() if name in self.inputs})
+            self._set_some(values, self.inputs)
             self._fmu.exitInitializationMode()
-
-    def set(self, values: Mapping[str, float]) -> None:
-        """Set inputs or parameters by name."""
-        self._set(self._by_type(list(values)), list(values.values()))
 
     def sample(self, inputs: np.ndarray, time: float, step: float) -> np.ndarray:
         """Set the inputs, step from `time`, and return the outputs."""
@@ -105,6 +105,10 @@ class ControllerFmu:
             for fmi_type, (positions, references) in self._output_groups.items():
                 outputs[positions] = getattr(self._fmu, f"get{fmi_type}")(references)
         return outputs
+
+    def _set_some(self, values: Mapping[str, float], among: list[str]) -> None:
+        names = [name for name in among if name in values]
+        self._set(self._by_type(names), [values[name] for name in names])
 
     def _set(self, groups: dict[str, tuple[list[int], list[int]]], values: list[float]) -> None:
         for fmi_type, (positions, references) in groups.items():
@@ -137,7 +141,7 @@ class ControllerFmu:
         name = self._description.coSimulation.modelIdentifier + platform.suffix
         library = self._folder / "binaries" / platform.folder(self._version) / name
         if not library.is_file():
-            if not (self._description.generationTool or "").startswith("fmu-env"):
+            if not self.is_ours:
                 raise FmuEnvError(f"it has no binary for {platform_name()}.")
             if not (self._folder / "sources").is_dir():
                 return _SlaveWithoutLibrary(self._folder / "resources")

@@ -10,10 +10,13 @@ from pathlib import Path
 import fmpy
 import numpy as np
 import pytest
+from fmpy.validation import validate_fmu
 
+from fmu_env import fmus
 from fmu_env.compiler import PLATFORMS
 from fmu_env.export.hosts import advice, python_environment
 from fmu_env.export.native_fmu import FMI_HEADERS, write_native_fmu
+from fmu_env.export.python_fmu import write_python_fmu
 
 from support import graphs, hosts
 
@@ -104,6 +107,31 @@ class TestOMSimulator:
         output = in_omsimulator(fmu_of("accumulator", kind), tmp_path, mode, [], inputs)
         assert "Holding the last commands" in output
         assert totals(output) == [0, 10]
+
+
+CONNECT_TO_TRUCK = """
+oms_setCommandLineOption("--mode=cs")
+oms_setTempDirectory("temp")
+oms_newModel("m")
+oms_addSystem("m.s", oms_system_wc)
+oms_addSubModel("m.s.controller", "controller.fmu")
+oms_addSubModel("m.s.truck", "SeriesTruck.fmu")
+for _, name in ipairs({"soc", "distance", "power_demand", "shaft_speed"}) do
+  assert(oms_addConnection("m.s.truck." .. name, "m.s.controller." .. name) == 0)
+end
+for _, name in ipairs({"engine_on", "engine_speed", "engine_torque"}) do
+  assert(oms_addConnection("m.s.controller." .. name, "m.s.truck." .. name) == 0)
+end
+"""
+
+
+@hosts.needs_omsimulator
+def test_omsimulator_finds_that_the_units_match_the_plants(graph_of, tmp_path):
+    plant = Path(shutil.copy(Path(fmus.__file__).with_name("SeriesTruck.fmu"), tmp_path))
+    (tmp_path / "system.lua").write_text(CONNECT_TO_TRUCK)
+    write_python_fmu(graph_of("truck"), tmp_path / "controller.fmu", plant=plant)
+    assert validate_fmu(str(tmp_path / "controller.fmu")) == []
+    run(["OMSimulator", "system.lua"], tmp_path)
 
 
 @hosts.needs_libcosim
@@ -223,6 +251,8 @@ def test_the_windows_binary_gives_the_results_of_linux(graph_of, tmp_path):
     linux = in_c_host(path, "linux64", tmp_path, [], {})
     wine = {"WINEPREFIX": str(tmp_path / "wine"), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree,mshtml="}
     windows = in_c_host(path, "win64", tmp_path, ["wine"], wine)
+    run(["wineserver", "--wait"], tmp_path, wine)
+    shutil.rmtree(tmp_path / "wine")  # It takes most of a gigabyte.
     # Their C libraries may round tanhf differently, in the last place of a float32.
     np.testing.assert_allclose(windows, linux, rtol=0, atol=1500 * 2e-7)
     assert linux.shape == (200, 3)

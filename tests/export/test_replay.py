@@ -85,6 +85,11 @@ class TestTies:
             self.check(tmp_path, 1e-3, [0.5, 0.1, 0.4999])
 
 
+def test_the_runner_knows_the_agent(fmu_of, kind):
+    with ControllerFmu(fmu_of("truck", kind)) as controller:
+        assert (controller.is_ours, controller.agent) == (True, "ppo")
+
+
 def test_the_runner_starts_afresh_each_time(fmu_of, kind):
     with ControllerFmu(fmu_of("accumulator", kind)) as controller:
         assert (controller.inputs, controller.parameters, controller.step) == (["u"], ["gain"], 0.1)
