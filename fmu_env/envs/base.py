@@ -36,7 +36,9 @@ class TaskEnv:
         actions = self.task.actions
         self._split = len(actions.continuous) if actions.is_mixed else None
 
-        bounds = np.array([np.inf if each.min is None else 1 for each in self.task.file.observations.values()])
+        bounds = np.array(
+            [np.inf if each.min is None else 1 for each in self.task.file.observations.values()]
+        )
         self._observation_space = spaces.Box(-bounds.astype(np.float32), bounds.astype(np.float32))
 
     def _write_actions(self, action: Any) -> None:

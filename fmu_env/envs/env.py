@@ -28,7 +28,12 @@ class Env(TaskEnv, gymnasium.Env[np.ndarray, Any]):
         render_mode: None = None,
     ) -> None:
         TaskEnv.__init__(self, task, 1, int(isolate), training, flat, record)
-        self._options = {"isolate": isolate, "training": training, "flat": flat, "record": record}
+        self._options: dict[str, Any] = {
+            "isolate": isolate,
+            "training": training,
+            "flat": flat,
+            "record": record,
+        }
         self.observation_space, self.action_space = self._observation_space, self.task.actions.space()
         self._observation, self._report = self._evaluator.observations[0], self._evaluator.report[0]
         self._isolated = isolate
@@ -64,7 +69,13 @@ class Env(TaskEnv, gymnasium.Env[np.ndarray, Any]):
                 raise PlantError(str(failures[0]))
             logger.warning("%s", failures[0])
             info["failure"] = str(failures[0])
-        return self._observation.astype(np.float32), report[REWARD], terminated, truncated, self._with_extras(info)
+        return (
+            self._observation.astype(np.float32),
+            report[REWARD],
+            terminated,
+            truncated,
+            self._with_extras(info),
+        )
 
     def close(self) -> None:
         self._running, self._closed = False, True

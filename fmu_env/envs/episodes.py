@@ -9,7 +9,7 @@ from fmu_env.envs.problem import Problem
 from fmu_env.envs.scripts import probe_scripts
 from fmu_env.errors import PlantError, TaskError
 from fmu_env.fmi.failure import Failure, culprit
-from fmu_env.fmi.plants import Experiment, Plants
+from fmu_env.fmi.plants import Experiment, Plants, most_instances
 from fmu_env.fmi.setup import DEFAULT_TIMEOUT, Choices, Wiring
 from fmu_env.task.evaluator import NOW, TRUNCATED, Evaluator
 from fmu_env.task.machine import Ports
@@ -39,11 +39,20 @@ def experiment(problem: Problem) -> Experiment:
     return Experiment(
         wiring=wiring(task, [*task.trees, *task.vehicle.values()]),
         choices=Choices(
-            plant.interface, plant.substep, plant.tolerance, plant.repeatable, plant.timeout or DEFAULT_TIMEOUT
+            plant.interface,
+            plant.substep,
+            plant.tolerance,
+            plant.repeatable,
+            plant.timeout or DEFAULT_TIMEOUT,
         ),
         scripts=probe_scripts(task),
         episode_ticks=task.trip.longest_ticks(task.repeat),
     )
+
+
+def most_envs(problem: Problem) -> int:
+    """How many environments an agent may choose to have. Probes the plant, if that has not been done."""
+    return most_instances(problem.plant, experiment(problem)) or MAX_ENVS
 
 
 class Episodes:
@@ -67,7 +76,9 @@ class Episodes:
         self.plants = Plants(problem.plant, self._wiring, experiment(problem), size, workers)
         self._exchange = exchange = self.plants.exchange
         self.active = exchange.active
-        ports = Ports(exchange.parameters, exchange.inputs, exchange.outputs, exchange.status, exchange.active)
+        ports = Ports(
+            exchange.parameters, exchange.inputs, exchange.outputs, exchange.status, exchange.active
+        )
         self.evaluator = Evaluator(task, self._wiring.outputs, ports, watched, direct)
 
     def reset(self, generator: Callable[[int], np.random.Generator]) -> None:

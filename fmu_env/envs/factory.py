@@ -88,5 +88,13 @@ def make_sb3(
     flat = flat or problem.task().actions.is_mixed
     mode = AutoresetMode.SAME_STEP
     return Sb3VecEnv(
-        VectorEnv(problem, num_envs, workers=workers, autoreset_mode=mode, training=training, flat=flat, record=record)
+        VectorEnv(
+            problem,
+            num_envs,
+            workers=workers,
+            autoreset_mode=mode,
+            training=training,
+            flat=flat,
+            record=record,
+        )
     )

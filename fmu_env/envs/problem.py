@@ -1,6 +1,6 @@
 """Finding a task and its plant, by path or by a built-in name."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -19,14 +19,14 @@ class Problem:
     """A task file with its plant. It is small and can be pickled."""
 
     origin: Origin
-    scenario: Scenario | None = field(default=None)
+    scenario: Scenario | None = None
     """Another trip than the file's."""
 
     @classmethod
     def load(cls, task: "TaskLike") -> "Problem":
         if isinstance(task, Problem):
             return task
-        path = builtin_tasks().get(str(task), Path(task))
+        path = builtin_tasks().get(task, Path(task)) if isinstance(task, str) else Path(task)
         if path.is_dir() and (path / "task.toml").is_file():
             path = path / "task.toml"
         if not path.is_file():
@@ -57,9 +57,21 @@ class Problem:
             raise TaskError(f"{self.origin.path} has no [scenario], so a cycle or a repeat has no meaning.")
         given = scenario.model_dump() | ({} if repeat is None else {"repeat": repeat})
         if cycle is not None:
-            is_name = str(cycle).lower() in builtin_cycles() or not Path(cycle).exists() and not Path(cycle).suffix
+            is_name = str(cycle).lower() in builtin_cycles() or not (
+                Path(cycle).exists() or Path(cycle).suffix
+            )
             given["cycle"] = str(cycle if is_name else Path(cycle).resolve())
-        other = replace(self, scenario=validate(Scenario, given, ""))
+        return self._with(validate(Scenario, given, ""))
+
+    def each_cycle(self) -> list["Problem"]:
+        """The task on each of its cycles alone."""
+        scenario = self.scenario or self.origin.file.scenario
+        if scenario is None:
+            return [self]
+        return [self._with(scenario.model_copy(update={"cycle": [name]})) for name in scenario.cycle]
+
+    def _with(self, scenario: Scenario) -> "Problem":
+        other = replace(self, scenario=scenario)
         other.__dict__["plant"] = self.plant
         return other
 
@@ -67,7 +79,10 @@ class Problem:
         origin, file = self.origin, self.origin.file
         if self.scenario:
             # The file's duration belongs to the file's trip.
-            same_trip = file.scenario == self.scenario
+            own = file.scenario
+            same_trip = (
+                own and own.repeat == self.scenario.repeat and set(self.scenario.cycle) <= set(own.cycle)
+            )
             plant = file.plant if same_trip else file.plant.model_copy(update={"duration": None})
             origin = replace(origin, file=file.model_copy(update={"scenario": self.scenario, "plant": plant}))
         return Task(origin, self.plant.variables, training, flat)

@@ -72,7 +72,9 @@ class Sb3VecEnv(VecEnv):
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         raise NotImplementedError("The environments of one batch share their task, which its file defines.")
 
-    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
         if method_name != "action_masks":
             raise AttributeError(f"The environments have no method '{method_name}'.")
         return list(self.action_masks()[list(self._get_indices(indices))])
@@ -81,5 +83,7 @@ class Sb3VecEnv(VecEnv):
         """As sb3-contrib's MaskablePPO asks for them."""
         return self._masks.astype(np.bool_)
 
-    def env_is_wrapped(self, wrapper_class: type[gymnasium.Wrapper], indices: VecEnvIndices = None) -> list[bool]:
+    def env_is_wrapped(
+        self, wrapper_class: type[gymnasium.Wrapper], indices: VecEnvIndices = None
+    ) -> list[bool]:
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]

@@ -35,7 +35,7 @@ class VectorEnv(TaskEnv, gymnasium.vector.VectorEnv[np.ndarray, Any, np.ndarray]
     ) -> None:
         self._mode = AutoresetMode(autoreset_mode)
         TaskEnv.__init__(self, task, num_envs, workers, training, flat, record)
-        self._options = {
+        self._options: dict[str, Any] = {
             "workers": workers,
             "autoreset_mode": self._mode,
             "training": training,
@@ -87,7 +87,9 @@ class VectorEnv(TaskEnv, gymnasium.vector.VectorEnv[np.ndarray, Any, np.ndarray]
         everyone = np.ones(self.num_envs, np.bool_)
         observations, info = self._evaluator.observations.astype(np.float32), self._state_info(everyone)
         terms = dict(zip(self._term_names, report[FIRST_TERM:], strict=True))
-        info |= _masked({"reward_terms": _masked(terms, stepped), "limit_violations": report[VIOLATIONS]}, stepped)
+        info |= _masked(
+            {"reward_terms": _masked(terms, stepped), "limit_violations": report[VIOLATIONS]}, stepped
+        )
         if failures:
             info |= self._failure_info(failures)
         if self._mode is AutoresetMode.SAME_STEP and self._over.any():
@@ -111,7 +113,9 @@ class VectorEnv(TaskEnv, gymnasium.vector.VectorEnv[np.ndarray, Any, np.ndarray]
         self._episodes.reset(self._generator)
         self._started[rows], self._over[rows] = True, False
 
-    def _restart_at_once(self, final: np.ndarray, final_info: dict[str, Any]) -> tuple[np.ndarray, dict[str, Any]]:
+    def _restart_at_once(
+        self, final: np.ndarray, final_info: dict[str, Any]
+    ) -> tuple[np.ndarray, dict[str, Any]]:
         over = self._over.copy()
         self._reset(over)
         final_observations = np.full(self.num_envs, None, dtype=object)
@@ -127,7 +131,9 @@ class VectorEnv(TaskEnv, gymnasium.vector.VectorEnv[np.ndarray, Any, np.ndarray]
         if self._has_masks:
             info["action_mask"] = evaluator.masks.astype(np.int8)
         if self._recorded:
-            info["signals"] = _masked(dict(zip(self._recorded, evaluator.watched.T.copy(), strict=True)), rows)
+            info["signals"] = _masked(
+                dict(zip(self._recorded, evaluator.watched.T.copy(), strict=True)), rows
+            )
         return _masked(info, rows)
 
     def _failure_info(self, failures: dict[int, Failure]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from fmu_env.fmi.failure import Failure
 from fmu_env.fmi.kernel import stepping
 from fmu_env.fmi.kernel.instance import FMI_FATAL, INSTANCE, Fault
 from fmu_env.fmi.kernel.model_exchange import MAX_SOLVER_STEPS
-from fmu_env.fmi.kernel.states import WORK_ROWS
+from fmu_env.fmi.kernel.states import DECLARED_NOMINAL, WORK_ROWS
 from fmu_env.fmi.kernel.values import plan_transfer
 from fmu_env.fmi.library import Library, function_names
 from fmu_env.fmi.log import Log
@@ -55,6 +55,7 @@ class Batch:
         size = len(selected)
         self._instances = np.zeros(size, INSTANCE)
         self._work = np.zeros((size, WORK_ROWS, binary.state_count))
+        self._work[:, DECLARED_NOMINAL] = binary.nominals
         self._prepare_cvode = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_ssize_t)(self._attach_cvode)
         self._fill_records()
         memory = stepping.Memory(
@@ -121,6 +122,7 @@ class Batch:
     def _reset(self, row: int) -> Failure | None:
         seat = self._seats[row]
         seat.log.messages.clear()
+        # After a fault, only a new instance is known to be clean.
         reusable = seat.component and self._handling.resets and not self._instances["fault"][row]
         library = seat.library
         if not (reusable and library and library.call("Reset", seat.component)):
@@ -140,6 +142,9 @@ class Batch:
     def _renew(self, row: int) -> Library:
         """Replace a row's instance by a new one."""
         seat = self._seats[row]
+        # Freeing one OpenModelica instance frees memory that the others of its library still use.
+        if self._handling.isolation == "shared":
+            seat.component = 0
         self._free(row)
         spoiled = self._instances["fmi_status"][row] == FMI_FATAL
         if seat.library is None or (
@@ -166,7 +171,7 @@ class Batch:
         seat, fmu = self._seats[row], self._instances[row]
         # After a fatal status, FMI allows no further call.
         if seat.library and seat.component and fmu["fmi_status"] != FMI_FATAL:
-            if not fmu["fault"]:
+            if not fmu["fault"] and self._handling.isolation != "shared":
                 seat.library.call("Terminate", seat.component)
             seat.library.call("FreeInstance", seat.component)
         seat.component = 0

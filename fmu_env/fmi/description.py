@@ -56,6 +56,16 @@ class Description:
     def has_input_clocks(self) -> bool:
         return any(v.type == "Clock" and v.causality == "input" for v in self.model.modelVariables)
 
+    @property
+    def state_nominals(self) -> tuple[float, ...]:
+        """The declared size of each continuous state, and of each element of one that is an array."""
+        nominals: list[float] = []
+        for derivative in (unknown.variable for unknown in self.model.derivatives):
+            state = derivative.derivative
+            declared = state and (state.nominal or getattr(state.declaredType, "nominal", None))
+            nominals += [abs(float(declared or 1)) or 1.0] * math.prod(derivative.shape or ())
+        return tuple(nominals)
+
     def experiment(self, attribute: str) -> float | None:
         """An attribute of the default experiment, where it is given and positive."""
         value = float(getattr(self.model.defaultExperiment, attribute, None) or 0)

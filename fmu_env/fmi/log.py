@@ -39,7 +39,7 @@ class Log:
 
 
 def record(key: int | None, message: str) -> None:
-    if key in _logs:
+    if key and key in _logs:
         _logs[key].messages.append(message)
     if echo_to is not None:
         os.write(echo_to, f"{message}\n".encode())

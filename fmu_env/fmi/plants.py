@@ -5,6 +5,7 @@ import json
 import os
 import weakref
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import psutil
 from fmu_env.fmi.batch import Batch
 from fmu_env.fmi.description import Description
 from fmu_env.fmi.exchange import allocate
-from fmu_env.fmi.pool import Pool
+from fmu_env.fmi.pool import MAX_WORKERS, Pool
 from fmu_env.fmi.probe import Probe
 from fmu_env.fmi.scratch import Scratch
 from fmu_env.fmi.setup import Choices, Handling, Wiring
@@ -56,6 +57,14 @@ class Plants:
             raise
         self.exchange, self.reset, self.step = batch.exchange, batch.reset, batch.step
         self.close = weakref.finalize(self, _close, batch, unpacked.scratch, os.getpid())
+
+
+def most_instances(description: Description, experiment: Experiment) -> int | None:
+    """How many instances are sensible, if each needs a process of its own."""
+    unpacked = Unpacked(description)
+    with closing(unpacked.scratch):
+        alone = _handling(unpacked, experiment).isolation == "process"
+    return min(2 * usable_cores(), MAX_WORKERS) if alone else None
 
 
 def usable_cores() -> int:

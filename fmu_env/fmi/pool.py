@@ -90,8 +90,8 @@ class Pool:
     def reset(self) -> dict[int, Failure]:
         active, owners = self.exchange.active, self.exchange.owners
         if self._interrupted:
-            for worker in list(self._workers.values()):
-                self._bury(worker, WorkerDied("it was interrupted", []))
+            for interrupted in list(self._workers.values()):
+                self._bury(interrupted, WorkerDied("it was interrupted", []))
         for index, share in enumerate(self._shares):
             rows = share[active[share]]
             if len(rows):
@@ -124,7 +124,9 @@ class Pool:
         if worker.resets < share:
             return False
         handling = self._handling
-        reloads = handling.renewal != "instantiate" and worker.libraries_loaded + resets > 2 * MAX_LIBRARY_COPIES
+        reloads = (
+            handling.renewal != "instantiate" and worker.libraries_loaded + resets > 2 * MAX_LIBRARY_COPIES
+        )
         if reloads or (handling.renewal == "restart" and not handling.resets):
             return True
         now = time.monotonic()

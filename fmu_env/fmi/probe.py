@@ -190,7 +190,7 @@ class Probe:
         resets = harmless("after_another", resets=True)
         # Only OpenModelica's instances are known to keep their state to themselves. A probe of limited
         # length could miss a global in any other FMU, so those get a library each.
-        may_share = self._description.from_openmodelica and handling.renewal == "instantiate"
+        may_share = self._description.from_openmodelica and resets and handling.renewal == "instantiate"
         if handling.isolation == "process":
             return replace(handling, resets=resets)
         if may_share and harmless("beside_another", isolation="shared", resets=resets):

@@ -74,8 +74,13 @@ class Binary:
     library: Path
     token: str
     fmi3: bool
-    state_count: int
+    nominals: tuple[float, ...]
+    """One for each continuous state that we integrate."""
     indicator_count: int
     event_mode: bool
     reports_steps: bool
     log_categories: tuple[str, ...]
+
+    @property
+    def state_count(self) -> int:
+        return len(self.nominals)

@@ -89,7 +89,9 @@ class Rig:
             if failure := self._step(0, episode):
                 break
             outputs.append(exchange.outputs[0].copy())
-            if exchange.status[0] == ENDED or (tick >= FEWEST_TICKS and time.perf_counter() - started > limit):
+            if exchange.status[0] == ENDED or (
+                tick >= FEWEST_TICKS and time.perf_counter() - started > limit
+            ):
                 break
         table = np.array(outputs).reshape(len(outputs), len(self._wiring.outputs))
         return Trajectory(table, int(exchange.ticks[0]), failure, seconds=time.perf_counter() - started)

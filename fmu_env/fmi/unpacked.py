@@ -1,6 +1,7 @@
 """An FMU's binaries and resources in a scratch folder, ready to be loaded."""
 
 import shutil
+from pathlib import Path
 
 from fmu_env.errors import PlantError
 from fmu_env.fmi import archive
@@ -33,7 +34,7 @@ class Unpacked:
         if not library.is_relative_to(self._folder):
             built = self._folder / "binaries" / f"built-{interface}"
             built.mkdir(parents=True, exist_ok=True)
-            library = shutil.copy(library, built / library.name)
+            library = Path(shutil.copy(library, built))
         offer, fmi3 = description.interfaces[interface], model.fmiMajorVersion == 3
         solved_here = interface == "me"
         if solved_here and description.has_input_clocks:
@@ -48,7 +49,7 @@ class Unpacked:
             library=library,
             token=model.guid,
             fmi3=fmi3,
-            state_count=model.numberOfContinuousStates if solved_here else 0,
+            nominals=description.state_nominals if solved_here else (),
             indicator_count=model.numberOfEventIndicators if solved_here else 0,
             event_mode=solved_here or (offer.hasEventMode and not description.has_input_clocks),
             reports_steps=solved_here and (fmi3 or not offer.completedIntegratorStepNotNeeded),

@@ -56,7 +56,7 @@ def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
 
 
 def _watch(folder: Path, parent_id: int, timeout: float) -> NoReturn:
-    """End the process if the FMU hangs or the parent is gone. Counts its own naps, so a suspend is no hang."""
+    """End the process if the FMU hangs or the parent is gone. It counts naps, so a suspend is no hang."""
     beats, stuck_for = 0, 0.0
     with suppress(psutil.NoSuchProcess):
         parent = psutil.Process(parent_id)

@@ -50,7 +50,9 @@ class Actuator:
         lowest = variable.minimum if action.min is None else literal(action.min, variable)
         highest = variable.maximum if action.max is None else literal(action.max, variable)
         if not 0 < highest - lowest < (math.inf if variable.is_real else 2**31):
-            raise TaskError(f"give min and max, or values: the plant declares no range for '{variable.name}'.")
+            raise TaskError(
+                f"give min and max, or values: the plant declares no range for '{variable.name}'."
+            )
         return cls(variable, lowest, highest)
 
     def from_unit_range(self, action: Node) -> Node:
@@ -119,8 +121,12 @@ class Actions:
         """The action that comes nearest to the commands."""
 
         def index(actuator: Actuator) -> Node:
-            nearest = _nearest(commands[actuator.variable.name], actuator.values, [node(1)] * len(actuator.values))
-            return total(apply("equal", nearest, value) * place for place, value in enumerate(actuator.values))
+            nearest = _nearest(
+                commands[actuator.variable.name], actuator.values, [node(1)] * len(actuator.values)
+            )
+            return total(
+                apply("equal", nearest, value) * place for place, value in enumerate(actuator.values)
+            )
 
         def share(actuator: Actuator) -> Node:
             if actuator.values:
@@ -134,5 +140,19 @@ class Actions:
         if not self.discrete:
             return box
         if self.is_mixed:
-            return spaces.Dict(continuous=box, discrete=spaces.MultiDiscrete(self.choices))
-        return spaces.Discrete(self.choices[0]) if len(self.choices) == 1 else spaces.MultiDiscrete(self.choices)
+            return spaces.Dict(continuous=box, discrete=spaces.MultiDiscrete([*self.choices]))
+        return (
+            spaces.Discrete(self.choices[0])
+            if len(self.choices) == 1
+            else spaces.MultiDiscrete([*self.choices])
+        )
+
+    def to_space(self, action: np.ndarray) -> Any:
+        """An action vector, or a batch of them, as a member of `space`."""
+        continuous, discrete = action[..., : len(self.continuous)], action[..., len(self.continuous) :]
+        if not self.discrete:
+            return continuous
+        indices = discrete.astype(np.int64)
+        if self.is_mixed:
+            return {"continuous": continuous, "discrete": indices}
+        return indices[..., 0][()] if len(self.choices) == 1 else indices

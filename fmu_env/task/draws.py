@@ -37,9 +37,8 @@ def literal(value: bool | float | str, variable: Variable) -> float:
             raise TaskError(f"'{value}' is not a value of '{variable.name}'.{suggest(value, variable.items)}")
         return float(variable.items[value])
     if not variable.minimum <= value <= variable.maximum:
-        raise TaskError(
-            f"{value:g} is outside the range of '{variable.name}', {variable.minimum:g} to {variable.maximum:g}."
-        )
+        declared = f"{variable.minimum:g} to {variable.maximum:g}"
+        raise TaskError(f"{value:g} is outside the range of '{variable.name}', {declared}.")
     if (not variable.is_real and value % 1) or (variable.items and value not in variable.items.values()):
         raise TaskError(f"{value:g} is not a value of '{variable.name}', whose type is {variable.type}.")
     return float(value)

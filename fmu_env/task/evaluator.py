@@ -10,7 +10,20 @@ from fmu_env.task.assembler import Program, Registers
 from fmu_env.task.hooks import Hook
 from fmu_env.task.names import LAST_STEP, Moment
 from fmu_env.task.task import Task
-from fmu_env.task.tree import Node, Operand, Signal, Source, any_of, apply, depths, negation, signals, slot, total
+from fmu_env.task.tree import (
+    Node,
+    Operand,
+    Signal,
+    Source,
+    any_of,
+    apply,
+    depths,
+    negation,
+    node,
+    signals,
+    slot,
+    total,
+)
 from fmu_env.task.trip import LAST_TICK, TICK, TIME, TRIP_TICKS
 from fmu_env.variables import Variable
 
@@ -92,12 +105,12 @@ class Evaluator:
             program.require(inside, f"the parameter '{name}' is not a number within its declared range")
             program.do("write_parameter", value, column)
         for column, variable in enumerate(task.driven):
-            value = task.inputs.get(variable.name)
+            first = task.inputs.get(variable.name, node(variable.start))
             # What depends on the plant or on the past has its start value during initialisation.
-            known = value and all(
-                not signal.lag and signal.source not in (Source.PLANT, Source.ACTION) for signal in signals([value])
+            unknown = any(
+                each.lag or each.source in (Source.PLANT, Source.ACTION) for each in signals([first])
             )
-            program.do("write_input", value if value and known else variable.start, column)
+            program.do("write_input", variable.start if unknown else first, column)
         return program
 
     def _begin(self) -> Program:
@@ -105,7 +118,9 @@ class Evaluator:
         program = Program(self._registers)
         program.assign({each.signal: each.variable.start for each in self._task.actions.actuators})
         # An input that uses its own past starts from the plant's start value.
-        program.assign({Signal(Source.INPUT, name): self._task.variables[name].start for name in self._task.inputs})
+        program.assign(
+            {Signal(Source.INPUT, name): self._task.variables[name].start for name in self._task.inputs}
+        )
         self._read_plant(program)
         past = {now.ago(lag): now for now, depth in self._depths.items() for lag in range(1, depth + 1)}
         program.assign(past)
@@ -133,7 +148,9 @@ class Evaluator:
     def _command(self) -> Program:
         task, program = self._task, Program(self._registers)
         self._age(program, commands=True)
-        for column, (actuator, command) in enumerate(zip(task.actions.actuators, self._commands, strict=True)):
+        for column, (actuator, command) in enumerate(
+            zip(task.actions.actuators, self._commands, strict=True)
+        ):
             program.assign({actuator.signal: command})
             program.do("write_input", actuator.signal.ago(task.file.plant.delay), column)
         for column, name in enumerate(task.inputs, len(self._commands)):
@@ -188,7 +205,9 @@ class Evaluator:
             stopped += run()
             active &= self.unmet == 0
             for hook in hooks if active.any() else ():
-                self._values[active, self._registers.of(hook.result)] = hook(self._hook_arguments[hook.label][active])
+                self._values[active, self._registers.of(hook.result)] = hook(
+                    self._hook_arguments[hook.label][active]
+                )
         active[:] = everyone
         return stopped
 

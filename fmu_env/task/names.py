@@ -14,7 +14,17 @@ from fmu_env.variables import Variable
 
 MAX_LAG = 100
 LAST_STEP = slot("last step")
-OWN_NAMES = ("time", "dt", "pi", "true", "false", "last_step", "trip.duration", "trip.distance", "trip.progress")
+OWN_NAMES = (
+    "time",
+    "dt",
+    "pi",
+    "true",
+    "false",
+    "last_step",
+    "trip.duration",
+    "trip.distance",
+    "trip.progress",
+)
 
 
 class Moment(Enum):

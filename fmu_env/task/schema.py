@@ -164,6 +164,10 @@ class Vehicle(Table):
     soc_window: tuple[float, float]
     fuel_g_per_soc: Positive
 
+    def corrected_fuel(self, fuel_g: Any, soc: Any) -> Any:
+        """The fuel that ending in the middle of the SOC window would have taken."""
+        return fuel_g + (sum(self.soc_window) / 2 - soc) * self.fuel_g_per_soc
+
 
 class TaskFile(Table):
     plant: Plant
@@ -192,7 +196,11 @@ def read_task_file(path: Path) -> TaskFile:
     except UnicodeDecodeError:
         raise TaskError(f"{path} is not UTF-8 text. A task is a TOML file, saved as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        hint = " Write paths with / or in 'single quotes'." if "scape" in str(error) or "hex" in str(error) else ""
+        hint = (
+            " Write paths with / or in 'single quotes'."
+            if "scape" in str(error) or "hex" in str(error)
+            else ""
+        )
         raise TaskError(f"{path} is not valid TOML: {error}.{hint}") from None
     except RecursionError:
         raise TaskError(f"{path} is nested too deeply.") from None
@@ -205,7 +213,8 @@ def validate(model: type[Model], given: Any, prefix: str) -> Model:
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(str(part) for part in first["loc"] if part not in ("value", "bool"))
-        reason = {"missing": "this is required.", "value_error": first["msg"].removeprefix("Value error, ")}.get(
-            first["type"], f"{first['msg']}, not {repr(first['input'])[:60]}."
-        )
+        reason = {
+            "missing": "this is required.",
+            "value_error": first["msg"].removeprefix("Value error, "),
+        }.get(first["type"], f"{first['msg']}, not {repr(first['input'])[:60]}.")
         raise TaskError(f"{prefix}{key}: {reason}" if key else f"{prefix.rstrip('.: ')}: {reason}") from None

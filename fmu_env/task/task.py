@@ -51,7 +51,10 @@ class Task:
         self.draws = self._draws(variation)
         self.parameters: dict[str, Node] = {}
         self.texts: dict[str, str] = {}
-        for table, parameters in (("parameters", file.parameters), ("training.parameters", variation.parameters)):
+        for table, parameters in (
+            ("parameters", file.parameters),
+            ("training.parameters", variation.parameters),
+        ):
             for name, draw in parameters.items():
                 with self.at(f"{table}.{name}"):
                     self._add_parameter(name, draw)
@@ -60,14 +63,18 @@ class Task:
         self.actions = Actions([self._actuator(name, action) for name, action in file.actions.items()], flat)
         self.observations = {name: self._observation(name, each) for name, each in file.observations.items()}
         self.breaches = {text: self._breach(text, limit) for text, limit in file.limits.items()}
-        self.endings = {n: self._term(f"endings.{n}", term, Moment.OUTCOME) for n, term in file.endings.items()}
+        self.endings = {
+            n: self._term(f"endings.{n}", term, Moment.OUTCOME) for n, term in file.endings.items()
+        }
         self.terms = {n: self._term(f"reward.{n}", term, Moment.REWARD) for n, term in file.reward.items()}
         for text, limit in file.limits.items():
             if limit.penalty:
                 self.terms[f"limit {text}"] = 0 - self.breaches[text] * limit.penalty
 
         figures = file.vehicle.model_dump() if file.vehicle else {}
-        self.vehicle = {n: self.expression(f"vehicle.{n}", x) for n, x in figures.items() if isinstance(x, str)}
+        self.vehicle = {
+            n: self.expression(f"vehicle.{n}", x) for n, x in figures.items() if isinstance(x, str)
+        }
         self.plot = {
             panel: {line: self.expression(f"plot.{panel}.{line}", text) for line, text in lines.items()}
             for panel, lines in file.plot.items()
@@ -93,7 +100,9 @@ class Task:
     @property
     def trees(self) -> list[Node]:
         """Everything that is computed at each step."""
-        arguments = [tree for each in self.hooks.values() for hook in each for tree in hook.arguments.values()]
+        arguments = [
+            tree for each in self.hooks.values() for hook in each for tree in hook.arguments.values()
+        ]
         tables = (self.inputs, self.breaches, self.endings, self.terms)
         return [*self.policy_trees, *(tree for table in tables for tree in table.values()), *arguments]
 
@@ -150,7 +159,9 @@ class Task:
             (trip.PLAYBACK, "playback", "Real", 1),
         ):
             with self.at(f"training.{key}"):
-                bounds = Variable(key, 0, kind, "parameter", "fixed", minimum=1 if kind == "Integer" else 1e-3)
+                bounds = Variable(
+                    key, 0, kind, "parameter", "fixed", minimum=1 if kind == "Integer" else 1e-3
+                )
                 draws[signal] = drawn(getattr(variation, key) or Draw(value=default), scope, bounds)
 
         draws[trip.TRIP_TICKS] = self.trip.ticks()
@@ -178,7 +189,11 @@ class Task:
                 return
         variable = self.vocabulary.find(name)
         if not variable.is_settable:
-            hint = "Set it under [inputs]." if variable.causality == "input" else "Export it as a tunable parameter."
+            hint = (
+                "Set it under [inputs]."
+                if variable.causality == "input"
+                else "Export it as a tunable parameter."
+            )
             kind = f"causality {variable.causality}, variability {variable.variability}"
             raise TaskError(f"'{name}' cannot be set as a parameter ({kind}). {hint}")
         if variable.type != "String":
@@ -192,7 +207,9 @@ class Task:
         variable = self.vocabulary.find(name)
         if variable.causality != "input" or not variable.is_number:
             inputs = [n for n, each in self.variables.items() if each.causality == "input" and each.is_number]
-            raise TaskError(f"'{name}' is not a numeric input. The plant's are: {', '.join(inputs[:20]) or 'none'}.")
+            raise TaskError(
+                f"'{name}' is not a numeric input. The plant's are: {', '.join(inputs[:20]) or 'none'}."
+            )
         return variable
 
     def _input(self, name: str, text: str) -> Node:
@@ -234,7 +251,9 @@ class Task:
     def _term(self, key: str, term: Term, moment: Moment) -> Node:
         if not hooks.REFERENCE.fullmatch(term.expr):
             return self.expression(key, term.expr, moment)
-        outputs = [name for name, each in self.variables.items() if each.causality == "output" and each.is_number]
+        outputs = [
+            name for name, each in self.variables.items() if each.causality == "output" and each.is_number
+        ]
         names = ["time", *self.file.actions, *self.file.inputs, *outputs[:MAX_HOOK_OUTPUTS], *term.uses]
         arguments = {name: self.expression(key, self.spelled(name), moment) for name in names}
         label = f"{self.origin.path}: {key}"

@@ -3,7 +3,7 @@
 Every value is a float64. A condition is 1 or 0, and any value but 0 counts as true.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import reduce
@@ -138,6 +138,17 @@ def ordered(roots: Iterable[Node]) -> list[Node]:
         else:
             done[pending.pop()] = None
     return list(done)
+
+
+def substitute(roots: Sequence[Node], meaning: Mapping[Node, Node]) -> list[Node]:
+    """The trees with some leaves replaced."""
+    rebuilt: dict[Node, Node] = {}
+    for part in ordered(roots):
+        if isinstance(part, Operation):
+            rebuilt[part] = Operation(part.name, tuple(rebuilt[operand] for operand in part.operands))
+        else:
+            rebuilt[part] = meaning.get(part, part)
+    return [rebuilt[root] for root in roots]
 
 
 def signals(roots: Iterable[Node], *sources: Source) -> list[Signal]:

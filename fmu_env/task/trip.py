@@ -88,10 +88,14 @@ class Trip:
     def sample(self, name: str, time: Node) -> Node:
         """A signal of the cycle, interpolated linearly. Past the trip's end it keeps its last value."""
         if name not in self.signal_names:
-            lacking = [cycle.name for cycle in self.cycles if name not in cycle.columns]
+            lacking = [cycle for cycle in self.cycles if name not in cycle.columns]
             if not lacking:
                 raise TaskError(f"'cycle.{name}' needs a cycle under [scenario].")
-            raise TaskError(f"the cycle '{lacking[0]}' has no '{name}'.{suggest(name, self.signal_names)}")
+            if name in lacking[0].skipped:
+                raise TaskError(lacking[0].skipped[name])
+            raise TaskError(
+                f"the cycle '{lacking[0].name}' has no '{name}'.{suggest(name, self.signal_names)}"
+            )
         if name == "acceleration" and "speed" in self._columns:
             return (self.sample("speed", time + self._step) - self.sample("speed", time)) / self._step
         length = apply("cycle_length", CYCLE)

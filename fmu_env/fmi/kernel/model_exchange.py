@@ -61,7 +61,7 @@ def resume(fmu: Instance, work: np.ndarray, indicators: np.ndarray) -> None:
 def _crossed(fmu: Instance, indicators: np.ndarray) -> bool:
     if fmu.indicator_count:
         invoke(fmu, Call.GET_INDICATORS, (address(indicators[AFTER]), fmu.indicator_count))
-    for index in range(fmu.indicator_count):  # noqa: SIM110
+    for index in range(fmu.indicator_count):
         if (indicators[BEFORE, index] > 0) != (indicators[AFTER, index] > 0):
             return True
     return False

@@ -6,7 +6,7 @@ from fmu_env.fmi.kernel.instance import FMI_FATAL, Call, Fault, Instance, addres
 from fmu_env.jit import compiled
 
 # The rows of an instance's work array. Seven stage derivatives start at SLOPE.
-NOW, NEXT, TRIAL, NOMINAL, PEAK, TOLERANCE, SLOPE = range(7)
+NOW, NEXT, TRIAL, NOMINAL, DECLARED_NOMINAL, PEAK, TOLERANCE, SLOPE = range(8)
 WORK_ROWS = SLOPE + 7
 
 SMALLEST_SCALE = 1e-6
@@ -58,4 +58,6 @@ def read_states(fmu: Instance, work: np.ndarray) -> None:
         invoke(fmu, Call.GET_NOMINALS, (address(work[NOMINAL]), fmu.state_count))
     for index in range(fmu.state_count):
         nominal = abs(work[NOMINAL, index])
-        work[NOMINAL, index] = nominal if 0 < nominal < np.inf else 1.0
+        # OpenModelica answers 1 for every state, whatever its description declares.
+        informative = 0 < nominal < np.inf and nominal != 1
+        work[NOMINAL, index] = nominal if informative else work[DECLARED_NOMINAL, index]

@@ -29,6 +29,7 @@ model SeriesTruck "Class 8 series hybrid truck with a driver, commanded by engin
   output Units.Torque shaft_torque = engine.torque "Actual torque of the engine";
   output Units.Power power_demand = motor.bus.p + accessories.bus.p "Electrical power that motor and accessories ask of the bus";
   output Units.Power generator_power = -generator.bus.p "Electrical power from the generator, negative when cranking";
+  output Units.Energy generator_energy(start = 0, fixed = true, nominal = 1e6) "Electrical energy from the generator so far";
   output Units.Power battery_power = -battery.bus.p "Power at the battery's terminals, positive when discharging";
   output Units.Power motor_power = motor.bus.p "Electrical power into the motor, negative when regenerating";
   output Units.Power wheel_power = body.contact.f*body.v "Power at the wheels, friction brakes included";
@@ -71,6 +72,7 @@ model SeriesTruck "Class 8 series hybrid truck with a driver, commanded by engin
     capacity = 3.6e6*battery_kwh, series = 160, soc0 = soc0, coolantTemperature = coolant_temperature);
   Electrical.Accessories accessories(power = 5e3, drawLimit = guard.accessoryLimit);
 equation
+  der(generator_energy) = generator_power;
   connect(engine.shaft, flywheel.shaft);
   connect(generator.shaft, flywheel.shaft);
   connect(generator.bus, battery.bus);

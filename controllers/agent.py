@@ -1,0 +1,62 @@
+"""What every agent offers to the training loop."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field, PositiveInt
+
+from fmu_env.controllers.policy import Actor
+from fmu_env.envs.vector import VectorEnv
+from fmu_env.task.schema import Table
+from fmu_env.task.task import Task
+
+Share = Annotated[float, Field(ge=0, le=1)]
+MakeEnvs = Callable[..., VectorEnv]
+"""`fmu_env.make_vec` for the agent's task: it takes `num_envs` and the keyword arguments."""
+
+
+class Settings(Table):
+    steps: PositiveInt
+    """The budget in environment steps, where none is given."""
+    num_envs: PositiveInt | None = None
+    """By default the agent chooses, to suit the budget."""
+
+
+class Agent(ABC):
+    """Draws its random numbers from torch's global generator, which the training loop seeds and saves."""
+
+    settings_type: ClassVar[type[Settings]]
+    actor: Actor
+
+    def __init__(self, task: Task, settings: Any) -> None:
+        self.task, self.settings = task, settings
+        self.steps = 0
+
+    @classmethod
+    @abstractmethod
+    def default_envs(cls, steps: int) -> int:
+        """How many environments suit a budget."""
+
+    @abstractmethod
+    def connect(self, make_envs: MakeEnvs, seed: int) -> None:
+        """Get the environments to learn from. The caller closes them."""
+
+    @abstractmethod
+    def improve(self, progress: float) -> dict[str, float]:
+        """Learn for a moment, raise `steps`, and report "return" with any other figures.
+
+        `progress` is the share of the budget that is spent.
+        """
+
+    @abstractmethod
+    def parts(self) -> dict[str, Any]:
+        """Whatever a checkpoint must hold: modules, optimisers and other things with a `state_dict`."""
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"steps": self.steps} | {name: part.state_dict() for name, part in self.parts().items()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.steps = state["steps"]
+        for name, part in self.parts().items():
+            part.load_state_dict(state[name])

@@ -1,0 +1,90 @@
+"""A deployable controller: one pure function from signals and state to commands and the next state."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fmu_env.controllers.trees import Trees
+from fmu_env.task.signals import controller_signals
+from fmu_env.task.task import Task
+from fmu_env.task.tree import Node, Signal, Source, apply, depths, slot, substitute, where
+from fmu_env.task.trip import TICK, TIME
+
+
+class Actor(torch.nn.Module):
+    """What an agent learns: from float32 observations to the task's action vector, without exploration."""
+
+    memory_size = 0
+
+    def forward(self, observations: Tensor, masks: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """`masks` has a flag for each value of each discrete choice, or no columns if all are allowed."""
+        raise NotImplementedError
+
+
+class Policy(torch.nn.Module):
+    """The task's features, an actor, and the task's decoding of actions, as the environment runs them.
+
+    The state holds the tick, the earlier values that expressions look back at, and the actor's memory.
+    """
+
+    def __init__(self, task: Task, actor: Actor) -> None:
+        super().__init__()
+        self.task, self.actor = task, actor
+        actions = task.actions
+        inputs, parameters = controller_signals(task)
+        remembered = [
+            signal.ago(lag)
+            for signal, depth in depths(task.policy_trees).items()
+            for lag in range(signal.source is not Source.ACTION, depth + 1)
+        ]
+        self._own_state = 1 + len(remembered)
+        self.state_size = self._own_state + actor.memory_size
+
+        # The state starts as zeros, so the first tick takes its past from the present.
+        is_first = apply("equal", TICK, 0)
+        meaning: dict[Node, Node] = {TIME: task.trip.time(TICK)}
+        for signal in remembered:
+            now = signal.ago(0)
+            at_start = (
+                task.variables[now.name].start if now.source is Source.ACTION else meaning.get(now, now)
+            )
+            meaning[signal] = where(is_first, at_start, signal)
+
+        chosen = [slot(f"action {index}") for index in range(len(actions.actuators))]
+        commands = substitute(actions.decode(chosen), meaning)
+        issued = {each.signal: command for each, command in zip(actions.actuators, commands, strict=True)}
+
+        def next_value(signal: Signal) -> Node:
+            newer = signal.ago(signal.lag - 1)
+            return issued[signal] if signal in issued else meaning.get(newer, newer)
+
+        known = [*inputs, *parameters, TICK, *remembered]
+        self._features = Trees(substitute([*task.observations.values(), *actions.masks], meaning), known)
+        self._results = Trees([*commands, TICK + 1, *map(next_value, remembered)], known + chosen)
+
+    def forward(self, signals: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        known = torch.cat([signals, state[:, : self._own_state]], dim=1)
+        features, count = self._features(known).float(), len(self.task.observations)
+        action, memory = self.actor(
+            features[:, :count], features[:, count:], state[:, self._own_state :].float()
+        )
+        results = self._results(torch.cat([known, action.double()], dim=1))
+        commands = len(self.task.actions.actuators)
+        next_state = results[:, commands:]
+        if self.actor.memory_size:
+            next_state = torch.cat([next_state, memory.double()], dim=1)
+        return results[:, :commands], next_state
+
+    @torch.no_grad()
+    def act(self, observation: np.ndarray, info: dict[str, Any] | None = None) -> Any:
+        """The action for an observation of `make`, or for a batch from `make_vec`.
+
+        Pass the latest `info` if the task has an action mask.
+        """
+        observations = torch.as_tensor(np.atleast_2d(observation), dtype=torch.float32)
+        flags = np.array((info or {}).get("action_mask", 1), np.float32)
+        masks = torch.as_tensor(flags).expand(len(observations), len(self.task.actions.masks))
+        action = self.actor(observations, masks, observations.new_zeros(len(observations), 0))[0].numpy()
+        return self.task.actions.to_space(action if np.ndim(observation) == 2 else action[0])

@@ -1,0 +1,25 @@
+"""The agents by name. Listing them imports none."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from fmu_env.errors import TaskError, suggest
+
+if TYPE_CHECKING:
+    from fmu_env.controllers.agent import Agent
+
+DEFAULT_AGENT = "ppo"
+AGENTS = {
+    "ppo": "rl.ppo:Ppo",
+    "sac": "rl.sac:Sac",
+    "rule": "classical.rule:Rule",
+}
+
+
+def agent_type(name: str) -> "type[Agent]":
+    if name not in AGENTS:
+        hint = suggest(name, AGENTS) or f" The agents are: {', '.join(AGENTS)}."
+        raise TaskError(f"There is no agent '{name}'.{hint}")
+    module, class_name = AGENTS[name].split(":")
+    found: type[Agent] = getattr(import_module(f"fmu_env.controllers.{module}"), class_name)
+    return found

@@ -1,0 +1,178 @@
+"""The commands. Each parses, calls and prints, and imports its work only when it runs."""
+
+import logging
+import sys
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from fmu_env.errors import FmuEnvError
+
+app = typer.Typer(
+    help="Train a controller on an FMU through Gymnasium, and get it back as an FMU.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+TaskName = Annotated[str, Argument(metavar="TASK", help="A task file, a built-in task or a run folder.")]
+RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
+Cycles = Annotated[list[str] | None, Option(help="A built-in cycle or a file; may be repeated.")]
+Repeat = Annotated[
+    int | None, Option(min=1, help="How often the cycle is driven; by default as in the task.")
+]
+EpisodeSeed = Annotated[int, Option(min=0, help="Draws the task's random parameters.")]
+Steps = Annotated[int | None, Option(min=1, help="The budget in environment steps.")]
+Out = Annotated[Path | None, Option(help="The run folder; by default a new one under ./runs.")]
+Resume = Annotated[bool, Option("--resume", help="Go on from the run's last checkpoint.")]
+Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
+
+
+@app.command()
+def demo(
+    out: Out = None,
+    seed: Annotated[int, Option(min=0, help="The training's seed.")] = 0,
+    steps: Steps = None,
+    resume: Resume = False,
+) -> None:
+    """Train on the built-in truck, export the controller, and co-simulate the two FMUs."""
+    from fmu_env.cli.output import print_figures
+    from fmu_env.workflow.demo import demo
+
+    result = demo(out, seed, steps, resume)
+    print_figures(result.results)
+    print("\nCorrected fuel is the fuel at a final SOC in the middle of the task's window.")
+    for runtime, path in result.controllers.items():
+        print(f"Controller ({runtime}): {path}")
+    print(f"Plot: {result.plot}")
+
+
+@app.command("list")
+def list_names(as_json: Json = False) -> None:
+    """List the built-in tasks, agents, cycles and rewards."""
+    from fmu_env.catalog import builtin_tasks
+    from fmu_env.cli.output import print_json
+    from fmu_env.controllers.registry import AGENTS
+    from fmu_env.task.cycles import builtin_cycles
+
+    names = {"tasks": [*builtin_tasks()], "agents": [*AGENTS], "cycles": builtin_cycles(), "rewards": []}
+    if as_json:
+        return print_json(names)
+    for kind, members in names.items():
+        if members:
+            print(f"{kind.capitalize()}: {', '.join(members)}")
+
+
+@app.command()
+def train(
+    task: TaskName,
+    agent: Annotated[str | None, Option(help="See `fmu-env list`; by default ppo.")] = None,
+    seed: Annotated[int | None, Option(min=0, help="By default 0.")] = None,
+    steps: Steps = None,
+    minutes: Annotated[float | None, Option(help="The budget in minutes.")] = None,
+    out: Out = None,
+    resume: Resume = False,
+    setting: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="A setting of the agent; may be repeated."),
+    ] = None,
+) -> None:
+    """Train or calibrate a controller into a run folder."""
+    from fmu_env.workflow.train import train
+
+    settings = dict(map(_setting, setting or ()))
+    run = train(
+        task, agent, seed=seed, steps=steps, minutes=minutes, out=out, resume=resume, settings=settings
+    )
+    print(f"Run: {run.folder}")
+
+
+@app.command()
+def evaluate(
+    run: RunFolder,
+    cycle: Cycles = None,
+    repeat: Repeat = None,
+    against: Annotated[str, Option(help="Agents or run folders to compare with, between commas.")] = "",
+    seed: EpisodeSeed = 0,
+    as_json: Json = False,
+) -> None:
+    """Drive the plant with a run's controller, and print the figures."""
+    from fmu_env.cli.output import print_figures
+    from fmu_env.workflow.evaluate import evaluate
+
+    others = [name.strip() for name in against.split(",") if name.strip()]
+    print_figures(evaluate(run, cycle, repeat=repeat, against=others, seed=seed, progress=True), as_json)
+
+
+@app.command()
+def export(
+    run: RunFolder,
+    runtime: Annotated[str | None, Option(help="pythonfmu or native; by default both.")] = None,
+    out: Annotated[Path | None, Option(help="The folder for the FMUs; by default the run's.")] = None,
+    fmi: Annotated[int, Option(min=2, max=3, help="The FMI version of the native FMU.")] = 2,
+    platform: Annotated[
+        list[str] | None,
+        Option(help="A binary of the native FMU; may be repeated. By default host and win64."),
+    ] = None,
+) -> None:
+    """Write a run's controller as an FMU, and check it against the policy."""
+    from fmu_env.export.hosts import advice
+    from fmu_env.workflow.export import export_controller
+
+    print(advice(export_controller(run, runtime, out=out, fmi_version=fmi, platforms=platform or None)))
+
+
+@app.command()
+def cosim(
+    task: TaskName,
+    controller: Annotated[Path, Argument(metavar="CONTROLLER.fmu", help="A controller FMU.")],
+    cycle: Cycles = None,
+    repeat: Repeat = None,
+    seed: EpisodeSeed = 0,
+    csv: Annotated[Path | None, Option(help="Write the episode to this file.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Co-simulate a controller FMU with a task's plant, and print the figures."""
+    from fmu_env.cli.output import print_figures
+    from fmu_env.workflow.cosim import cosim
+
+    print_figures(cosim(task, controller, cycle, repeat=repeat, seed=seed, csv=csv), as_json)
+
+
+@app.command()
+def build(
+    model: Annotated[
+        str | None, Argument(help="A built-in vehicle or a .mo file; by default all vehicles.")
+    ] = None,
+    out: Annotated[Path | None, Option(help="The folder for the FMUs.")] = None,
+) -> None:
+    """Build Modelica into an FMU, with OpenModelica."""
+    from fmu_env.workflow.build import build
+
+    for path in build(model, out):
+        print(path)
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    """The value is TOML, or else plain text."""
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise FmuEnvError(f"--set takes NAME=VALUE, not '{text}'.")
+    try:
+        return name.strip(), tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return name.strip(), value
+
+
+def main() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("Warning: %(message)s"))
+    logging.getLogger("fmu_env").addHandler(handler)
+    try:
+        app(prog_name="fmu-env")
+    except (FmuEnvError, OSError) as error:
+        sys.exit(f"Error: {error}")

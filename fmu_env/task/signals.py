@@ -1,0 +1,52 @@
+"""The signals that a task's controller takes from its host, by the names that its FMU gives them."""
+
+import re
+
+from fmu_env.errors import TaskError
+from fmu_env.task.task import Task
+from fmu_env.task.tree import Node, Signal, Source, signals
+from fmu_env.task.trip import TRIP_DISTANCE, TRIP_DURATION
+
+CYCLE_SIGNAL = re.compile(r"cycle_(?P<column>\w+?)(_in_(?P<seconds>\d+(_\d+)?)s)?")
+
+
+def controller_signals(task: Task) -> tuple[list[Signal], list[Signal]]:
+    """The inputs, which change at each tick, and the parameters, which hold for a trip."""
+    sources = (Source.PLANT, Source.INPUT, Source.CYCLE, Source.TRIP)
+    used = list(dict.fromkeys(signal.ago(0) for signal in signals(task.policy_trees, *sources)))
+    for signal in used:
+        if signal.source in (Source.CYCLE, Source.TRIP) and signal.name in task.variables:
+            clash = any(other.name == signal.name and other != signal for other in used)
+            if clash or signal.name in task.file.actions:
+                raise TaskError(
+                    f"{task.origin.path}: a controller would have two signals named '{signal.name}'."
+                )
+
+    def is_parameter(signal: Signal) -> bool:
+        return signal.source is Source.TRIP or (
+            signal.source is Source.PLANT and task.variables[signal.name].is_fixed
+        )
+
+    return [each for each in used if not is_parameter(each)], [each for each in used if is_parameter(each)]
+
+
+def find_signal(task: Task, name: str) -> Node | None:
+    """What a controller's input or parameter of this name is connected to, if the task has such a signal."""
+    inputs, parameters = controller_signals(task)
+    if own := [signal for signal in (*inputs, *parameters) if signal.name == name]:
+        return own[0]
+    if name in task.variables or name == "time":
+        return task.expression(name, task.spelled(name))
+    if name in (TRIP_DISTANCE.name, TRIP_DURATION.name):
+        return task.expression(name, name.replace("_", "."))
+    if match := CYCLE_SIGNAL.fullmatch(name):
+        seconds = (match["seconds"] or "0").replace("_", ".")
+        return task.expression(name, f"preview(cycle.{match['column']}, {seconds})")
+    return None
+
+
+def hidden_signals(task: Task) -> list[str]:
+    """The plant variables that the controller needs but a host cannot connect, as they are not outputs."""
+    inputs, _ = controller_signals(task)
+    from_plant = (task.variables[signal.name] for signal in inputs if signal.source is Source.PLANT)
+    return [variable.name for variable in from_plant if variable.causality != "output"]

@@ -1,0 +1,115 @@
+"""One episode of a controller on its plant, recorded. Evaluation, co-simulation and export all use it."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from gymnasium.utils import seeding
+
+from fmu_env.envs.episodes import Episodes
+from fmu_env.envs.problem import Problem
+from fmu_env.errors import FmuEnvError, PlantError
+from fmu_env.export.graph import Graph
+from fmu_env.task.evaluator import FIRST_TERM, NOW, REWARD, TERMINATED, TRUNCATED, VIOLATIONS
+from fmu_env.task.signals import controller_signals, find_signal
+from fmu_env.task.task import Task
+from fmu_env.task.tree import Node
+
+
+class Controller(Protocol):
+    def connect(self, task: Task) -> Sequence[Node]:
+        """Get ready for a new episode, and say which signals `command` needs."""
+
+    def command(self, signals: np.ndarray, time: float) -> np.ndarray:
+        """The commands, in the order of the task's actions."""
+
+
+class GraphController:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+
+    def connect(self, task: Task) -> Sequence[Node]:
+        interface = self._graph.interface
+        self._state = self._graph.initial_state()
+        signals = [find_signal(task, port.name) for port in (*interface.inputs, *interface.parameters)]
+        if None in signals or [port.name for port in interface.outputs] != list(task.file.actions):
+            raise FmuEnvError(f"The policy's signals and actions are not those of {task.origin.path}.")
+        return [signal for signal in signals if signal]
+
+    def command(self, signals: np.ndarray, time: float) -> np.ndarray:
+        commands, self._state = self._graph(signals, self._state)
+        return commands
+
+
+@dataclass(frozen=True)
+class Trace:
+    """`time`, `signals` and `watched` have a value for the start and one after each step."""
+
+    task: Task
+    time: np.ndarray
+    signals: np.ndarray
+    commands: np.ndarray
+    terms: dict[str, np.ndarray]
+    total_reward: float
+    limit_violations: int
+    watched: dict[tuple[str, str], np.ndarray]
+    """By group and name: the observations, the plot's panels, and "vehicle"."""
+
+    @property
+    def cycle(self) -> str | None:
+        return self.task.trip.cycles[0].name if self.task.trip.cycles else None
+
+
+def drive(problem: Problem, controller: Controller, seed: int = 0, flat: bool = False) -> Trace:
+    """Step the controller and then the plant, which runs in a supervised worker."""
+    task = problem.task(flat=flat)
+    signals = list(controller.connect(task))
+    groups = {"observations": task.observations, "vehicle": dict(task.vehicle), **task.plot}
+    if task.vehicle and "speed" in task.trip.signal_names:
+        groups["vehicle"]["trace"] = task.expression("vehicle", "cycle.speed")
+    watched = {(group, name): tree for group, trees in groups.items() for name, tree in trees.items()}
+
+    with closing(Episodes(problem, task, 1, 1, [*signals, *watched.values()], direct=True)) as episodes:
+        evaluator, report = episodes.evaluator, episodes.evaluator.report[0]
+        _start(episodes, seed)
+        seen, reports, commands = [evaluator.watched[0].copy()], [report.copy()], []
+        while not (report[TERMINATED] or report[TRUNCATED]):
+            commands.append(controller.command(seen[-1][: len(signals)], report[NOW]))
+            if not np.isfinite(commands[-1]).all():
+                raise FmuEnvError(f"The controller's commands at t = {report[NOW]:g} s are {commands[-1]}.")
+            evaluator.actions[0] = commands[-1]
+            if failures := episodes.step():
+                raise PlantError(str(failures[0]))
+            seen.append(evaluator.watched[0].copy())
+            reports.append(report.copy())
+
+    table, outcome = np.array(seen), np.array(reports)
+    return Trace(
+        task=task,
+        time=outcome[:, NOW],
+        signals=table[:, : len(signals)],
+        commands=np.array(commands),
+        terms=dict(zip(task.terms, outcome[1:, FIRST_TERM:].T, strict=True)),
+        total_reward=float(outcome[:, REWARD].sum()),
+        limit_violations=int(outcome[:, VIOLATIONS].sum()),
+        watched=dict(zip(watched, table[:, len(signals) :].T, strict=True)),
+    )
+
+
+def first_signals(problem: Problem) -> dict[str, float]:
+    """What a controller of the task is given at the start of an episode."""
+    task = problem.task()
+    signals = [signal for group in controller_signals(task) for signal in group]
+    with closing(Episodes(problem, task, 1, 1, signals)) as episodes:
+        _start(episodes, 0)
+        values = episodes.evaluator.watched[0].tolist()
+    return {signal.name: value for signal, value in zip(signals, values, strict=True)}
+
+
+def _start(episodes: Episodes, seed: int) -> None:
+    """As `make(task).reset(seed=seed)` does."""
+    generator, _ = seeding.np_random(seed)
+    episodes.active[0] = True
+    episodes.reset(lambda row: generator)

@@ -1,0 +1,158 @@
+"""The run folder: everything that a training produced, and everything that it needed."""
+
+import json
+import pickle
+from dataclasses import replace
+from functools import cached_property
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel
+
+from fmu_env.controllers.registry import agent_type
+from fmu_env.envs.problem import Problem
+from fmu_env.errors import RunError
+from fmu_env.export.graph import Graph
+from fmu_env.storage import replacing
+from fmu_env.task.schema import validate
+from fmu_env.workflow.closed_loop import first_signals
+from fmu_env.workflow.snapshot import TASK_FILE, Snapshot
+
+if TYPE_CHECKING:
+    from fmu_env.controllers.agent import Agent
+    from fmu_env.controllers.policy import Policy
+
+FORMAT = 1
+RECORD, METRICS, CHECKPOINT, POLICY = "run.json", "metrics.csv", "checkpoint.pt", "policy.onnx"
+
+
+class Record(BaseModel):
+    format: int = FORMAT
+    version: str
+    task: str
+    task_sha256: str
+    plant_sha256: str
+    code_folder: str
+    """Where the task's Python functions are. Empty if it has none."""
+    agent: str
+    seed: int
+    settings: dict[str, Any]
+    steps: int | None
+    minutes: float | None
+    finished: bool = False
+
+
+class Run:
+    """A trained or calibrated controller on disk, with its own copy of the task, plant and cycles."""
+
+    def __init__(self, folder: str | PathLike[str]) -> None:
+        self.folder = Path(folder)
+        path = self.folder / RECORD
+        if not path.is_file():
+            raise RunError(f"{self.folder} is not a run folder: it has no {RECORD}.")
+        try:
+            stored = json.loads(path.read_text(encoding="utf-8"))
+            if stored["format"] > FORMAT:
+                raise RunError(f"{self.folder} needs a newer fmu-env: it has the format {stored['format']}.")
+            self.record = Record.model_validate(stored)
+        except (ValueError, KeyError, TypeError) as error:
+            raise RunError(f"{path} is damaged: {error}") from None
+
+    @classmethod
+    def create(cls, folder: Path, problem: Problem, **facts: Any) -> "Run":
+        """The record is written last, so a folder that has one is whole."""
+        snapshot = Snapshot(problem)
+        snapshot.save(folder)
+        record = Record(
+            version=version("fmu-env"),
+            task=problem.origin.name,
+            task_sha256=snapshot.digest,
+            plant_sha256=problem.plant.digest,
+            code_folder=str(problem.origin.code_folder) if any(problem.task().hooks.values()) else "",
+            **facts,
+        )
+        _write_record(folder, record)
+        return cls(folder)
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.folder)!r})"
+
+    def update(self, **changes: Any) -> None:
+        self.record = self.record.model_copy(update=changes)
+        _write_record(self.folder, self.record)
+
+    @cached_property
+    def problem(self) -> Problem:
+        stored = Problem.load(self.folder / TASK_FILE).origin
+        code_folder = Path(self.record.code_folder)
+        if not self.record.code_folder or not code_folder.is_dir():
+            code_folder = stored.code_folder
+        problem = Problem(replace(stored, name=self.record.task, code_folder=code_folder))
+        if problem.plant.digest != self.record.plant_sha256:
+            raise RunError(f"{problem.plant.path} is not the plant that this run was trained on.")
+        return problem
+
+    def new_agent(self) -> "Agent":
+        kind = agent_type(self.record.agent)
+        settings = validate(kind.settings_type, self.record.settings, f"{self.folder / RECORD}: settings.")
+        return kind(self.problem.task(), settings)
+
+    def save_checkpoint(self, state: dict[str, Any]) -> None:
+        import torch
+
+        with replacing(self.folder / CHECKPOINT) as draft, draft.open("wb") as file:
+            torch.save(state, file)
+
+    def checkpoint(self) -> dict[str, Any] | None:
+        """Only tensors and plain values are read, never code."""
+        import torch
+
+        path = self.folder / CHECKPOINT
+        try:
+            return torch.load(path, weights_only=True) if path.exists() else None
+        except (pickle.UnpicklingError, RuntimeError, EOFError, OSError):
+            raise RunError(f"{path} is damaged, or holds more than tensors and plain values.") from None
+
+    def policy(self) -> "Policy":
+        """The controller in torch. Its `act` takes the observations of `make(run)`."""
+        import torch
+
+        from fmu_env.controllers.policy import Policy
+
+        if (checkpoint := self.checkpoint()) is None:
+            raise RunError(f"{self.folder} has no checkpoint yet. Go on with `fmu-env train --resume`.")
+        with torch.random.fork_rng(devices=[]):
+            agent = self.new_agent()
+        agent.actor.load_state_dict(checkpoint["agent"]["actor"])
+        return Policy(agent.task, agent.actor).eval()
+
+    def graph(self) -> Graph:
+        """The controller as ONNX. An unfinished run gives that of its last checkpoint."""
+        path = self.folder / POLICY
+        if not (self.record.finished and path.exists()):
+            self.write_policy()
+        try:
+            return Graph(path)
+        except Exception as error:  # ONNX Runtime's errors have no common base.
+            raise RunError(f"{path} is damaged. Delete it to have it written again. {error}") from None
+
+    def write_policy(self) -> None:
+        from fmu_env.export.policy_graph import write_graph
+
+        record = self.record
+        origin = {"task": record.task, "agent": record.agent, "seed": str(record.seed)}
+        origin |= {"plant": self.problem.plant.path.name, "plant SHA-256": record.plant_sha256}
+        write_graph(self.policy(), first_signals(self.problem), origin, self.folder / POLICY)
+
+
+RunLike = Run | str | PathLike[str]
+
+
+def _write_record(folder: Path, record: Record) -> None:
+    with replacing(folder / RECORD) as draft:
+        draft.write_text(record.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -1,0 +1,72 @@
+"""A task with its plant and cycles, saved so that it depends on no file outside its folder."""
+
+import hashlib
+import shutil
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from fmu_env.envs.problem import Problem
+from fmu_env.errors import RunError
+from fmu_env.task.cycles import Cycle, builtin_cycles, load_cycle, save_cycle
+
+TASK_FILE = "task.toml"
+PLANT_FOLDER, CYCLE_FOLDER = "plant", "cycles"
+
+
+class Snapshot:
+    def __init__(self, problem: Problem) -> None:
+        self._plant = problem.plant
+        origin = problem.task().origin
+        self._cycles: dict[str, Cycle] = {}
+        self._table: dict[str, Any] = _shortened(origin.file.model_dump(mode="json", exclude_defaults=True))
+        self._table["plant"]["fmu"] = f"{PLANT_FOLDER}/{self._plant.path.resolve().name}"
+
+        unit = self._table.get("scenario", {}).pop("speed_unit", None)
+        for section in (self._table.get("scenario", {}), self._table.get("training", {})):
+            for index, name in enumerate(section.get("cycle", [])):
+                if name.lower() not in builtin_cycles():
+                    section["cycle"][index] = self._keep(load_cycle(name, origin.path.parent, unit))
+
+    @property
+    def digest(self) -> str:
+        """The same for the same task, wherever its files lie and whatever its agents' settings are."""
+        table = {key: value for key, value in self._table.items() if key not in ("agents", "plot")}
+        table["plant"] = {key: value for key, value in table["plant"].items() if key != "timeout"}
+        table["plant"]["fmu"] = self._plant.digest
+        digest = hashlib.sha256(tomli_w.dumps(table).encode())
+        for cycle in self._cycles.values():
+            digest.update(b"".join(column.tobytes() for column in (cycle.time, *cycle.columns.values())))
+        return digest.hexdigest()
+
+    def save(self, folder: Path) -> None:
+        target = folder / self._table["plant"]["fmu"]
+        target.parent.mkdir(exist_ok=True)
+        if self._plant.path.is_dir():
+            if folder.resolve().is_relative_to(self._plant.path.resolve()):
+                raise RunError(f"A run cannot be kept inside its unpacked plant, {self._plant.path}.")
+            shutil.copytree(self._plant.path, target)
+        else:
+            shutil.copyfile(self._plant.path, target)
+        for name, cycle in self._cycles.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            save_cycle(cycle, folder / name)
+        (folder / TASK_FILE).write_text(tomli_w.dumps(self._table), encoding="utf-8")
+
+    def _keep(self, cycle: Cycle) -> str:
+        # Two cycles from different folders may have one name.
+        name = f"{CYCLE_FOLDER}/{len(self._cycles) + 1}/{cycle.name}.csv"
+        self._cycles[name] = cycle
+        return name
+
+
+def _shortened(table: dict[str, Any]) -> dict[str, Any]:
+    """Write `{ expr = "x" }` and `{ value = 1 }` as users do."""
+    training = table.get("training", {})
+    sections = [table.get(name, {}) for name in ("parameters", "observations", "reward", "endings")]
+    for section in (*sections, training.get("parameters", {})):
+        for name, entry in section.items():
+            if entry.keys() in ({"expr"}, {"value"}):
+                section[name] = next(iter(entry.values()))
+    return table

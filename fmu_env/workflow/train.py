@@ -1,0 +1,209 @@
+"""Training an agent into a run folder, so that a stop at any moment loses little."""
+
+import csv
+import itertools
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from fmu_env.controllers.agent import Agent, Settings
+from fmu_env.controllers.registry import DEFAULT_AGENT, agent_type
+from fmu_env.envs.episodes import most_envs
+from fmu_env.envs.factory import make_vec
+from fmu_env.envs.problem import Problem, TaskLike
+from fmu_env.errors import PlantError, RunError, TaskError
+from fmu_env.storage import replacing
+from fmu_env.task.schema import validate
+from fmu_env.workflow.figures import as_text
+from fmu_env.workflow.folders import claimed, latest_run, unused_folder
+from fmu_env.workflow.progress import progress_bar
+from fmu_env.workflow.run import METRICS, RECORD, Run
+from fmu_env.workflow.snapshot import Snapshot
+
+CHECKPOINT_SECONDS = 10.0
+MAX_SEED = 2**32 - 1
+
+
+def train(
+    task: TaskLike,
+    agent: str | None = None,
+    *,
+    seed: int | None = None,
+    steps: int | None = None,
+    minutes: float | None = None,
+    out: str | PathLike[str] | None = None,
+    resume: bool = False,
+    settings: Mapping[str, Any] | None = None,
+    progress: bool = True,
+) -> Run:
+    """Train or calibrate a controller, and return its run.
+
+    Args:
+        agent: "ppo" unless another is named.
+        seed: 0 unless given. The same seed and steps give the same run.
+        steps, minutes: the budget, whichever is spent first. With neither, the agent's own steps.
+        out: the run folder. By default a new one under ./runs.
+        resume: go on with the run in `out`, or start it if there is none. A new budget is the total.
+        settings: the agent's settings, over those of the task's [agents] table.
+    """
+    if (steps is not None and steps < 1) or (minutes is not None and not minutes > 0):
+        raise RunError("The steps and minutes of a training must be more than zero.")
+    if not 0 <= (seed or 0) <= MAX_SEED:
+        raise RunError(f"The seed must be from 0 to {MAX_SEED}.")
+    problem = Problem.load(task)
+    stem = f"{problem.origin.name}-{agent or DEFAULT_AGENT}"
+    folder = Path(out) if out else latest_run(stem) if resume else unused_folder(stem)
+    with claimed(folder, resume), _own_torch_state():
+        if (folder / RECORD).exists():
+            run = _reopen(folder, problem, agent, seed, settings)
+            if (steps or minutes) and (steps, minutes) != (run.record.steps, run.record.minutes):
+                run.update(steps=steps, minutes=minutes, finished=False)
+        else:
+            run = _begin(folder, problem, agent or DEFAULT_AGENT, seed or 0, steps, minutes, settings or {})
+        if not run.record.finished:
+            _Training(run).finish(progress)
+    return run
+
+
+def agent_settings(problem: Problem, agent: str, given: Mapping[str, Any]) -> Settings:
+    """The settings of one agent. Those of the others are checked for their names."""
+    origin, kind = problem.origin, agent_type(agent)
+    for name in origin.file.agents:
+        with problem.task().at(f"agents.{name}"):
+            agent_type(name)
+    in_file = origin.file.agents.get(agent, {})
+    validate(kind.settings_type, in_file, f"{origin.path}: agents.{agent}.")
+    return validate(kind.settings_type, {**in_file, **given}, f"Settings of {agent}: ")
+
+
+def _begin(
+    folder: Path,
+    problem: Problem,
+    agent: str,
+    seed: int,
+    steps: int | None,
+    minutes: float | None,
+    given: Mapping[str, Any],
+) -> Run:
+    """Mistakes in the task, the settings and the plant show before anything is written."""
+    kind, settings, task = agent_type(agent), agent_settings(problem, agent, given), problem.task()
+    for section in ("actions", "observations", "reward"):
+        if not getattr(task.file, section):
+            raise TaskError(f"{task.origin.path}: {section}: training needs at least one.")
+    problem.task(training=True)
+    kind(task, settings)
+    suitable = min(kind.default_envs(steps or settings.steps), most_envs(problem))
+    settings = settings.model_copy(update={"num_envs": settings.num_envs or suitable})
+    budget = {"steps": steps or (None if minutes else settings.steps), "minutes": minutes}
+    return Run.create(
+        folder, problem, agent=agent, seed=seed, settings=settings.model_dump(mode="json"), **budget
+    )
+
+
+def _reopen(
+    folder: Path, problem: Problem, agent: str | None, seed: int | None, given: Mapping[str, Any] | None
+) -> Run:
+    run = Run(folder)
+    record = run.record
+    if agent not in (None, record.agent) or seed not in (None, record.seed):
+        raise RunError(
+            f"{folder} is a run of {record.agent} with seed {record.seed}, and can only go on as that."
+        )
+    if Snapshot(problem).digest != record.task_sha256:
+        raise RunError(
+            f"{problem.origin.path} or its files have changed since {folder} began. Start a new run,"
+            f" or go on with the run's own copy: fmu-env train {folder} --out {folder} --resume"
+        )
+    wanted = agent_settings(problem, record.agent, given or {}).model_dump(mode="json")
+    if changed := [name for name in given or () if wanted[name] != record.settings[name]]:
+        raise RunError(
+            f"{folder} has another value for '{changed[0]}', and settings cannot change within a run."
+        )
+    return run
+
+
+@contextmanager
+def _own_torch_state() -> Iterator[None]:
+    """Small networks are fastest on one thread, which also makes results independent of the core count."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+class _Training:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        torch.manual_seed(run.record.seed)
+        self._agent: Agent = run.new_agent()
+        self._seconds = 0.0
+        self._metrics: list[dict[str, float]] = []
+        if checkpoint := run.checkpoint():
+            self._agent.load_state_dict(checkpoint["agent"])
+            self._seconds, self._metrics = checkpoint["seconds"], checkpoint["metrics"]
+            torch.set_rng_state(checkpoint["random"])
+
+    def finish(self, progress: bool) -> None:
+        run, record = self._run, self._run.record
+        with ExitStack() as stack:
+            report = stack.enter_context(progress_bar(f"{record.agent} on {record.task}", progress))
+
+            def make_envs(num_envs: int, **options: Any) -> Any:
+                return stack.enter_context(closing(make_vec(run.problem, num_envs, **options)))
+
+            # A plant's state cannot be saved, so a resumed run starts new episodes, from new seeds.
+            seed = int(np.random.SeedSequence([record.seed, self._agent.steps]).generate_state(1)[0])
+            self._agent.connect(make_envs, seed)
+            try:
+                for figures in self._iterations():
+                    report(self._progress(), self._agent.steps, figures["return"])
+            except (KeyboardInterrupt, PlantError):
+                self._save()
+                raise
+        self._save()
+        run.write_policy()
+        run.update(finished=True)
+
+    def _iterations(self) -> Iterator[dict[str, float]]:
+        agent, last_saved = self._agent, time.monotonic()
+        while self._progress() < 1:
+            started, steps = time.monotonic(), agent.steps
+            figures = agent.improve(self._progress())
+            if not all(parameter.isfinite().all() for parameter in agent.actor.parameters()):
+                raise RunError("Training diverged: the weights are not finite. Lower the learning rate.")
+            seconds = time.monotonic() - started
+            self._seconds += seconds
+            speed = (agent.steps - steps) / max(seconds, 1e-9)
+            self._metrics.append(
+                {"steps": agent.steps, "seconds": self._seconds, "steps_per_second": speed} | figures
+            )
+            if len(self._metrics) == 1 or time.monotonic() - last_saved > CHECKPOINT_SECONDS:
+                self._save()
+                last_saved = time.monotonic()
+            yield figures
+
+    def _progress(self) -> float:
+        steps, minutes = self._run.record.steps, self._run.record.minutes
+        by_steps = self._agent.steps / steps if steps else 0.0
+        return min(1.0, max(by_steps, self._seconds / (60 * minutes) if minutes else 0.0))
+
+    def _save(self) -> None:
+        state = {"seconds": self._seconds, "metrics": self._metrics, "random": torch.get_rng_state()}
+        self._run.save_checkpoint({"agent": self._agent.state_dict()} | state)
+        names = list(dict.fromkeys(itertools.chain.from_iterable(self._metrics)))
+        with (
+            replacing(self._run.folder / METRICS) as draft,
+            draft.open("w", newline="", encoding="utf-8") as file,
+        ):
+            writer = csv.writer(file)
+            writer.writerow(map(as_text, names))
+            writer.writerows([row.get(name, "") for name in names] for row in self._metrics)
