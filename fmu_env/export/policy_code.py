@@ -1,8 +1,11 @@
 """An ONNX graph as C, through emx-onnx-cgen, adapted to live inside the FMI shell."""
 
 import re
+import tempfile
+from pathlib import Path
 
 import onnx
+import onnxruntime
 from emx_onnx_cgen.compiler import Compiler, CompilerOptions  # type: ignore[import-untyped]
 from emx_onnx_cgen.errors import CompilerError  # type: ignore[import-untyped]
 
@@ -44,7 +47,7 @@ _EDITS = (
 
 def policy_code(graph: Graph) -> str:
     """C that defines `Workspace` and `policy(workspace, signals, state, commands, next_state)`."""
-    model = onnx.load_from_string(graph.onnx)
+    model = _simplified(graph)
     # The generator copies the model's metadata into a comment unescaped, and the interface is there.
     model = onnx.ModelProto(
         ir_version=model.ir_version,
@@ -65,6 +68,17 @@ def policy_code(graph: Graph) -> str:
     for pattern, replacement in _EDITS:
         code = re.sub(pattern, replacement, code)
     return _PROLOGUE + _with_workspace(code)
+
+
+def _simplified(graph: Graph) -> onnx.ModelProto:
+    """With constants folded, since the generator cannot follow the shape arithmetic that tracing leaves."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.intra_op_num_threads = 1
+    with tempfile.TemporaryDirectory() as scratch:
+        options.optimized_model_filepath = str(Path(scratch, "policy.onnx"))
+        onnxruntime.InferenceSession(graph.onnx, options, providers=["CPUExecutionProvider"])
+        return onnx.load(options.optimized_model_filepath)
 
 
 def _use_plain_names(graph: onnx.GraphProto, names: dict[str, str]) -> None:

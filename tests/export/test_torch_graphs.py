@@ -25,16 +25,18 @@ class WithMemory(nn.Module):
     def forward(self, signals: torch.Tensor, state: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         window = torch.cat([state[:, 2:16], signals.clamp(-2, 2)], dim=1)
         context = self.attend(self.embed(window.reshape(1, 8, 2).float()))[:, -1]
-        hidden = self.gru(context, state[:, 16:].float())
+        hidden = self.gru(context + self.embed.bias.expand(1, -1), state[:, 16:].float())
         return self.head(hidden).tanh().double(), torch.cat([window, hidden.double()], dim=1)
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_a_gru_and_a_transformer(tmp_path):
+@pytest.mark.parametrize("dynamo", [False, True])
+def test_a_gru_and_a_transformer(tmp_path, dynamo):
     torch.manual_seed(0)
     example = (torch.zeros(1, 2).double(), torch.zeros(1, 32).double())
     names = {"input_names": ["signals", "state"], "output_names": ["commands", "next_state"]}
-    model = torch.onnx.export(WithMemory().eval(), example, verbose=False, **names).model_proto
+    torch.onnx.export(WithMemory().eval(), example, tmp_path / "raw.onnx", dynamo=dynamo, **names)
+    model = onnx.load(tmp_path / "raw.onnx")
     inputs, outputs = (Port(name="a"), Port(name="b")), (Port(name="y", minimum=-1, maximum=1),)
     interface = Interface(inputs=inputs, parameters=(), outputs=outputs, state_size=32, step=1)
     onnx.helper.set_model_props(model, {INTERFACE_KEY: interface.model_dump_json()})

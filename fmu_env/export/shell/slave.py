@@ -13,7 +13,7 @@ from pythonfmu.enums import Fmi2Status
 from pythonfmu.fmi2slave import Fmi2Slave
 
 # pythonfmu 0.7 runs this file for each instance, and then releases a reference to these globals that it
-# never took. Without one to spare, the interpreter crashes at a later instance or at exit.
+# never took. This one makes up for it, so that they cannot be freed while in use.
 ctypes.pythonapi.Py_IncRef(ctypes.py_object(globals()))
 
 
