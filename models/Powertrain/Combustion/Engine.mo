@@ -19,6 +19,7 @@ model Engine "Warm engine with a full-load curve, friction and a speed-torque fu
   input Boolean running "Whether fuel is injected";
   input Units.Torque request "Torque wanted at the shaft";
   output Units.Torque torque "Torque given to the shaft";
+  output Units.Torque fullLoad "Largest torque at this speed";
   output Units.Mass fuel "Fuel used, that of starts included";
   output Integer starts(start = 0, fixed = true) "Number of starts";
   Units.MassFlowRate fuelRate "Fuel flow, starts aside";
@@ -26,7 +27,6 @@ model Engine "Warm engine with a full-load curve, friction and a speed-torque fu
   Units.Torque indicated "Torque of combustion";
   Units.Ratio efficiency "Indicated efficiency";
 protected
-  Units.Torque fullLoad;
   Units.Mass burnt(start = 0, fixed = true);
 equation
   friction = dryFriction*shaft.w/(abs(shaft.w) + creepSpeed) + pumping*shaft.w*shaft.w;

@@ -34,6 +34,8 @@ model SeriesTruck "Class 8 series hybrid truck with a driver, commanded by engin
   output Units.Power motor_power = motor.bus.p "Electrical power into the motor, negative when regenerating";
   output Units.Power wheel_power = body.contact.f*body.v "Power at the wheels, friction brakes included";
   output Units.Temperature battery_temperature = battery.temperature "Temperature of the cells";
+  output Units.Ratio battery_wear = battery.wear "Share of the battery's life used";
+  output Units.Energy battery_heat = battery.heat "Energy lost in the battery so far";
 
   Controls.Driver driver(
     mass = mass + body.rotatingMass, lookAhead = look_ahead,
