@@ -70,7 +70,9 @@ class Policy(torch.nn.Module):
         action, memory = self.actor(
             features[:, :count], features[:, count:], state[:, self._own_state :].float()
         )
-        results = self._results(torch.cat([known, action.double()], dim=1))
+        # An argmax would turn a feature that is not finite into a choice. This spoils the commands instead.
+        spoiled = (features * 0).sum(dim=1, keepdim=True).double()
+        results = self._results(torch.cat([known, action.double()], dim=1)) + spoiled
         commands = len(self.task.actions.actuators)
         next_state = results[:, commands:]
         if self.actor.memory_size:

@@ -1,4 +1,7 @@
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -11,8 +14,18 @@ settings.load_profile("seeded")
 def own_cache(tmp_path_factory):
     """Tests neither read nor fill the user's cache, unless FMU_ENV_CACHE names one for them."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("FMU_ENV_CACHE", os.environ.get("FMU_ENV_CACHE") or str(tmp_path_factory.mktemp("cache")))
+        patch.setenv(
+            "FMU_ENV_CACHE", os.environ.get("FMU_ENV_CACHE") or str(tmp_path_factory.mktemp("cache"))
+        )
         yield
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The run folder and the output of `fmu-env demo`. FMU_ENV_TEST_DEMO may name one to reuse."""
+    folder = Path(os.environ.get("FMU_ENV_TEST_DEMO") or tmp_path_factory.mktemp("demo") / "truck")
+    command = [sys.executable, "-m", "fmu_env", "demo", "--out", folder, "--resume"]
+    return folder, subprocess.check_output(command, text=True)
 
 
 def pytest_addoption(parser):

@@ -50,20 +50,20 @@ def export_controller(
     folder = run.folder if out is None else Path(out)
     name = re.sub(r"\W", "_", run.folder.resolve().name, flags=re.ASCII)
     paths = {kind: folder / f"{name}_{kind}.fmu" for kind in ([runtime] if runtime else RUNTIMES)}
-    write_checked(graph, trace, paths, fmi_version, platforms)
+    write_checked(graph, trace, run.problem.plant.path, paths, fmi_version, platforms)
     return paths
 
 
 def write_checked(
-    graph: Graph, trace: Trace, paths: dict[str, Path], fmi_version: int, platforms: Sequence[str] | None
+    graph: Graph, trace: Trace, plant: Path, paths: dict[str, Path], fmi_version: int, platforms: Sequence[str] | None
 ) -> None:
     with closing(Scratch()) as scratch:
         for runtime, path in paths.items():
             candidate = scratch.path / path.name
             if runtime == "native":
-                write_native_fmu(graph, candidate, fmi_version=fmi_version, platforms=platforms)
+                write_native_fmu(graph, candidate, fmi_version=fmi_version, platforms=platforms, plant=plant)
             else:
-                write_python_fmu(graph, candidate)
+                write_python_fmu(graph, candidate, plant=plant)
             verify(candidate, graph, trace.signals[:-1], trace.commands)
             path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(path) as draft:
