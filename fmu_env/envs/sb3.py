@@ -55,6 +55,8 @@ class Sb3VecEnv(VecEnv):
 
     def _rows(self, info: dict[str, Any]) -> list[dict[str, Any]]:
         rows = [{"time": time, "TimeLimit.truncated": False} for time in info["time"].tolist()]
+        for row, breaches in zip(rows, info["limit_violations"].tolist(), strict=True):
+            row["limit_violations"] = breaches
         for group in ("reward_terms", "signals"):
             names = [name for name in info.get(group, ()) if f"_{name}" in info[group]]
             for row, *values in zip(rows, *(info[group][name].tolist() for name in names), strict=True):

@@ -12,7 +12,7 @@ from fmu_env.errors import PlantError
 from fmu_env.fmi.exchange import BUSY, FAILED, Exchange
 from fmu_env.fmi.failure import Failure
 from fmu_env.fmi.kernel import stepping
-from fmu_env.fmi.kernel.instance import FMI_FATAL, INSTANCE, Fault
+from fmu_env.fmi.kernel.instance import FMI_DISCARD, FMI_ERROR, FMI_FATAL, INSTANCE, Fault
 from fmu_env.fmi.kernel.model_exchange import MAX_SOLVER_STEPS
 from fmu_env.fmi.kernel.states import DECLARED_NOMINAL, WORK_ROWS
 from fmu_env.fmi.kernel.values import plan_transfer
@@ -112,6 +112,8 @@ class Batch:
         records["model_exchange"] = handling.interface == "me"
         records["event_mode"] = binary.event_mode
         records["reports_steps"] = binary.reports_steps
+        # FMI allows going on only after a discard, but OpenModelica answers a bad trial point with an error.
+        records["forgiven_status"] = FMI_ERROR if binary.from_openmodelica else FMI_DISCARD
         records["state_count"] = binary.state_count
         records["indicator_count"] = binary.indicator_count
         records["step_numerator"], records["step_denominator"] = period(self._wiring.step).as_integer_ratio()
@@ -141,18 +143,16 @@ class Batch:
 
     def _renew(self, row: int) -> Library:
         """Replace a row's instance by a new one."""
-        seat = self._seats[row]
+        seat, spoiled = self._seats[row], self._instances["fmi_status"][row] == FMI_FATAL
         # Freeing one OpenModelica instance frees memory that the others of its library still use.
-        if self._handling.isolation == "shared":
-            seat.component = 0
-        self._free(row)
-        spoiled = self._instances["fmi_status"][row] == FMI_FATAL
-        if seat.library is None or (
-            self._handling.isolation != "shared" and (spoiled or self._handling.renewal != "instantiate")
-        ):
+        if self._handling.isolation != "shared":
+            self._free(row)
+        if spoiled and seat.library is self._shared_library:
+            self._shared_library = None
+        if seat.library is None or spoiled or self._handling.renewal != "instantiate":
             seat.library = self._load()
             self._instances["functions"][row, : len(self._names)] = seat.library.addresses(self._names)
-        seat.component = self._instances["component"][row] = seat.library.instantiate(seat.log)
+        seat.component = self._instances["component"][row] = seat.library.instantiate(self._binary, seat.log)
         self._instances["fmi_status"][row] = 0
         return seat.library
 

@@ -1,5 +1,6 @@
 """Finding the coarsest sub-step at which a plant's trajectory is the converged one."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,14 +8,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from fmu_env.fmi.setup import Handling
-from fmu_env.fmi.trials import FEWEST_TICKS, Episode, Script, Trajectory
+from fmu_env.fmi.trials import FEWEST_TICKS, Script, Trajectory
 
-# Half of the 0.1 % that is promised, since training brings other inputs than the probe's.
-ALLOWED_ERROR = 5e-4
+PROMISED_ERROR = 1e-3
+# Training brings other inputs than the probe's.
+ALLOWED_ERROR = PROMISED_ERROR / 2
 REFINEMENT = 4
 SLOWEST_TICK = 1.0
-# Where a nudge of the inputs has grown to this, the plant is chaotic and no two solvers would agree.
-NUDGE, CHAOS = 1e-7, 1e-4
+# A plant that makes a nudge of its inputs a hundred times larger is chaotic: no two solvers would agree.
+NUDGE, CHAOS = 1e-7, 1e-5
+# Below this, differences shrink in step with the sub-step.
+SMALL_ERROR = 0.1
 
 
 @dataclass(frozen=True)
@@ -23,68 +27,92 @@ class Convergence:
     """None if no level can be trusted."""
     error: float
     """The last difference between two levels; infinite if fewer than two ran."""
-    refused: bool
-    """Whether the plant failed at some level."""
+    horizon: int | None = None
+    """For a chaotic plant, the ticks over which levels were compared."""
 
 
 def deviations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """For each common tick, the largest difference of any output as a share of that output's range."""
+    """For each common tick and each output, the difference as a share of that output's range, at most 1."""
     ticks = min(len(first), len(second))
-    first, second = first[:ticks], second[:ticks]
+    first, second = first[:ticks] / 2, second[:ticks] / 2  # so that no difference overflows
     scale = np.maximum(np.ptp(second, axis=0), 0.1 * np.abs(second).max(axis=0)) + 1e-12
-    return np.max(np.abs(first - second) / scale, axis=1, initial=0.0)
+    return np.minimum(np.abs(first - second), scale) / scale
 
 
 def converge(
     run: Callable[[Handling, Script], Trajectory], levels: Sequence[Handling], script: Script, ticks: int
 ) -> Convergence:
     """Refine until two levels agree over an episode of so many ticks, then pick the cheapest good one."""
-    results: list[tuple[Handling, np.ndarray]] = []
-    error, refused, horizon = math.inf, False, None
-
-    def difference(first: np.ndarray, second: np.ndarray) -> float:
-        return _extrapolate(deviations(first[:horizon], second[:horizon]), horizon or ticks)
-
+    tried: list[Handling] = []
+    runs: list[np.ndarray] = []
+    errors: list[float] = []
+    horizon = None
     for level in levels:
         trajectory = run(level, script)
-        if trajectory.died or (trajectory.failure and trajectory.ticks < min(FEWEST_TICKS, ticks)):
-            refused = True
-            if results:
+        if trajectory.failure and trajectory.ticks < min(FEWEST_TICKS, script.episode.ticks):
+            if runs:
                 break
             continue
-        results.append((level, trajectory.outputs))
-        if len(results) >= 2:
-            error = difference(results[-2][1], results[-1][1])
-        if len(results) == 3 and error > ALLOWED_ERROR:
-            horizon = _predictable_ticks(run(level, _nudged(script)), trajectory)
-            error = difference(results[-2][1], results[-1][1])
+        tried.append(level)
+        runs.append(trajectory.outputs)
+        errors = _errors(runs, horizon, ticks)
+        if len(runs) == 3 and errors[-1] > ALLOWED_ERROR:
+            horizon = _predictable_ticks(run(level, script.scaled(1 + NUDGE)).outputs, runs[-1])
+            errors = _errors(runs, horizon, ticks)
         # Two coarse levels can agree by chance, as when both put an event at the end of its tick.
-        settled = len(results) >= 3 and error <= 2 * ALLOWED_ERROR
-        if settled or (len(results) >= 2 and trajectory.seconds > SLOWEST_TICK * trajectory.ticks):
+        settled = len(runs) >= 3 and errors[-1] <= PROMISED_ERROR
+        if settled or (errors and trajectory.seconds > SLOWEST_TICK * trajectory.ticks):
             break
 
-    if error > 2 * ALLOWED_ERROR:
-        return Convergence(None, error, refused)
-    finest = results[-1][1]
-    remaining = error / (REFINEMENT - 1)  # of the finest level itself, if the method is of first order
-    good = (level for level, outputs in results if difference(outputs, finest) + remaining <= ALLOWED_ERROR)
-    return Convergence(next(good), error, refused)
+    if len(runs) >= 3 and errors[-1] > PROMISED_ERROR and (agreeing := _agreeing_ticks(*runs[-2:])):
+        horizon = agreeing
+        errors = _errors(runs, horizon, ticks)
+    if not errors or errors[-1] > PROMISED_ERROR:
+        return Convergence(None, errors[-1] if errors else math.inf)
+    remaining = errors[-1] / (REFINEMENT - 1)  # of the finest level itself, if the method is of first order
+    good = (level for index, level in enumerate(tried) if sum(errors[index:]) + remaining <= ALLOWED_ERROR)
+    return Convergence(next(good), errors[-1], horizon)
 
 
-def _extrapolate(errors: np.ndarray, ticks: int) -> float:
-    """The error over a whole episode, if it goes on growing as it did. Growth is at most linear."""
-    worst, early = errors.max(), errors[: (len(errors) + 1) // 2].max()
+def _worst_so_far(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.maximum.accumulate(deviations(first, second).max(axis=1, initial=0.0))
+
+
+def _errors(runs: list[np.ndarray], horizon: int | None, ticks: int) -> list[float]:
+    """The difference of each level from the next over a whole episode, although fine runs are cut short."""
+    errors: list[float] = []
+    for index, (coarse, fine) in enumerate(itertools.pairwise(runs)):
+        curve = _worst_so_far(coarse[:horizon], fine[:horizon])
+        error = _extrapolate(curve, horizon or ticks)
+        if index and len(curve) < min(len(runs[index - 1]), len(coarse), horizon or ticks):
+            # The pair before saw more of the episode. Its error shrinks as it does on the common part.
+            before = _worst_so_far(runs[index - 1][: len(curve)], coarse[: len(curve)])[-1]
+            inherited = errors[-1] * (curve[-1] / before if before > 1e-12 else 1 / REFINEMENT)
+            error = inherited if errors[-1] < SMALL_ERROR else max(error, inherited)
+        errors.append(min(float(error), 1.0))
+    return errors
+
+
+def _extrapolate(curve: np.ndarray, ticks: int) -> float:
+    """The error after so many ticks, if it goes on growing as it did. Growth is at most linear."""
+    worst, early = curve[-1], curve[(len(curve) - 1) // 2]
     growth = min(2.0, worst / early) if early > 0 else 2.0
-    return float(worst * growth ** max(0.0, math.log2(ticks / len(errors))))
+    return float(worst * growth ** max(0.0, math.log2(ticks / len(curve))))
 
 
-def _nudged(script: Script) -> Script:
-    parameters, inputs = script.episode
-    return script._replace(episode=Episode(parameters, inputs * (1 + NUDGE)))
-
-
-def _predictable_ticks(nudged: Trajectory, plain: Trajectory) -> int | None:
-    if not len(nudged.outputs):
+def _predictable_ticks(nudged: np.ndarray, plain: np.ndarray) -> int | None:
+    if not len(nudged):
         return None
-    chaotic = np.flatnonzero(deviations(nudged.outputs, plain.outputs) > CHAOS)
-    return max(int(chaotic[0]), FEWEST_TICKS) if len(chaotic) else None
+    curve = _worst_so_far(nudged, plain)
+    tick = int(np.searchsorted(curve, CHAOS))
+    # A nudge that flips a switch makes a jump, and one that is merely magnified stops growing.
+    chaotic = curve[-1] > 10 * CHAOS and curve[tick] < 10 * CHAOS
+    return max(tick, FEWEST_TICKS) if chaotic else None
+
+
+def _agreeing_ticks(coarse: np.ndarray, fine: np.ndarray) -> int | None:
+    """Chaos that no input stirs: the finest levels start as one, and part gradually but completely."""
+    curve = _worst_so_far(coarse, fine)
+    together, apart = np.searchsorted(curve, [ALLOWED_ERROR / 100, SMALL_ERROR]).tolist()
+    gradual = apart < len(curve) and apart - together >= FEWEST_TICKS and apart < 10 * together
+    return max(together // 2, FEWEST_TICKS) if gradual else None

@@ -48,9 +48,12 @@ class Description:
     def tool(self) -> str:
         return self.model.generationTool or ""
 
+    def made_by(self, *tools: str) -> bool:
+        return any(tool in self.tool.lower() for tool in tools)
+
     @property
     def from_openmodelica(self) -> bool:
-        return "openmodelica" in self.tool.lower()
+        return self.made_by("openmodelica")
 
     @property
     def has_input_clocks(self) -> bool:

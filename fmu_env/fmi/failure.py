@@ -1,7 +1,7 @@
 """What went wrong in one instance, with what an engineer needs to repeat it."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,6 +36,10 @@ class Failure:
         inputs = named(wiring.inputs, exchange.inputs[row])
         parameters = named(wiring.parameters, exchange.parameters[row])
         return cls(cause, time, inputs, parameters, tuple(log))
+
+    def or_log(self, printed: Callable[[], list[str]]) -> "Failure":
+        """Some plants print the cause, or log it without saying which instance they are."""
+        return self if self.log else replace(self, log=tuple(printed()))
 
     def __str__(self) -> str:
         lines = [f"The plant failed at t = {self.time:.10g} s: {self.cause}."]

@@ -14,6 +14,9 @@ from fmu_env.fmi.binaries import explain_load_failure
 from fmu_env.fmi.kernel.instance import FMI_WARNING, Call
 from fmu_env.fmi.setup import Binary, InterfaceName
 
+# With logging off, OpenModelica's FMUs do not even say why they fail.
+OPENMODELICA_CATEGORIES = (b"logStatusWarning", b"logStatusDiscard", b"logStatusError", b"logStatusFatal")
+
 _copy_numbers = itertools.count()
 
 
@@ -48,8 +51,12 @@ def _missing_function() -> int:
 class Library:
     """Each object loads a private copy, whose globals no other shares. It is never unloaded."""
 
+    openmodelica_copies = 0
+    """How many of OpenModelica's runtimes this process holds."""
+
     def __init__(self, binary: Binary, interface: InterfaceName) -> None:
-        self._binary = binary
+        Library.openmodelica_copies += binary.from_openmodelica
+        self._name = binary.name
         self._interface = interface
         self._prefix = "fmi3" if binary.fmi3 else "fmi2"
         # The copy lies beside the original, where the libraries that it depends on are.
@@ -67,9 +74,9 @@ class Library:
         functions = (getattr(self._library, self._prefix + name, _missing_function) for name in names)
         return [ctypes.cast(function, c_void_p).value or 0 for function in functions]
 
-    def instantiate(self, messages: log.Log) -> int:
-        """A new instance, or 0."""
-        binary, resources = self._binary, self._binary.folder / "resources"
+    def instantiate(self, binary: Binary, messages: log.Log) -> int:
+        """A new instance, or 0. A library can outlive the folder that it was loaded from."""
+        resources = binary.folder / "resources"
         name, token = f"plant{messages.key}".encode(), binary.token.encode()
         if not binary.fmi3:
             kind = 0 if self._interface == "me" else 1
@@ -84,8 +91,8 @@ class Library:
                 # Event mode comes with early return, so that events are handled when they happen.
                 events = (c_bool(binary.event_mode), c_bool(binary.event_mode), None, c_size_t(0))
                 component = self._create("InstantiateCoSimulation", *head, *events, *logger, None)
-        if component and binary.log_categories:
-            categories = (c_char_p * len(binary.log_categories))(*map(str.encode, binary.log_categories))
+        if component and binary.from_openmodelica and not binary.fmi3:
+            categories = (c_char_p * len(OPENMODELICA_CATEGORIES))(*OPENMODELICA_CATEGORIES)
             self.call("SetDebugLogging", component, 1, c_size_t(len(categories)), categories)
         return component
 
@@ -106,6 +113,6 @@ class Library:
     def _create(self, name: str, *arguments: object) -> int:
         function = getattr(self._library, self._prefix + name, None)
         if function is None:
-            raise PlantError(f"The library of {self._binary.name} has no function {self._prefix}{name}.")
+            raise PlantError(f"The library of {self._name} has no function {self._prefix}{name}.")
         function.restype = c_void_p
         return function(*arguments) or 0

@@ -33,16 +33,17 @@ class Log:
         self.callbacks = ctypes.pointer(callbacks)
 
     def take(self) -> list[str]:
-        messages = list(dict.fromkeys(self.messages))
+        messages = list(self.messages)
         self.messages.clear()
         return messages
 
 
 def record(key: int | None, message: str) -> None:
-    if key and key in _logs:
+    # A failed FMU may answer every further call alike, which must not push out the cause.
+    if key and key in _logs and message not in _logs[key].messages:
         _logs[key].messages.append(message)
     if echo_to is not None:
-        os.write(echo_to, f"{message}\n".encode())
+        os.write(echo_to, f"{message}\n".encode(errors="replace"))
 
 
 def _text(message: bytes | None) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import os
 import weakref
 from collections.abc import Sequence
@@ -10,14 +11,16 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import psutil
+from filelock import FileLock
 
 from fmu_env.fmi.batch import Batch
 from fmu_env.fmi.description import Description
 from fmu_env.fmi.exchange import allocate
+from fmu_env.fmi.library import Library
 from fmu_env.fmi.pool import MAX_WORKERS, Pool
 from fmu_env.fmi.probe import Probe
 from fmu_env.fmi.scratch import Scratch
-from fmu_env.fmi.setup import Choices, Handling, Wiring
+from fmu_env.fmi.setup import MAX_LIBRARY_COPIES, Choices, Handling, Wiring
 from fmu_env.fmi.trials import Script
 from fmu_env.fmi.unpacked import Unpacked
 from fmu_env.jit import sources_digest
@@ -44,9 +47,11 @@ class Plants:
         unpacked = Unpacked(description)
         try:
             self.handling = _handling(unpacked, experiment)
+            if self.handling.caveat:
+                logging.getLogger("fmu_env").warning("%s", self.handling.caveat)
             binary = unpacked.binary(self.handling.interface)
             batch: Batch | Pool
-            if workers == 0 and not self.handling.needs_workers:
+            if workers == 0 and _fits_here(description, self.handling, size):
                 exchange = allocate(size, wiring.widths)
                 batch = Batch(binary, wiring, self.handling, exchange, exchange.active)
             else:
@@ -72,6 +77,13 @@ def usable_cores() -> int:
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
 
 
+def _fits_here(description: Description, handling: Handling, size: int) -> bool:
+    copies = 1 if handling.isolation == "shared" else size
+    full = description.from_openmodelica and Library.openmodelica_copies + copies > MAX_LIBRARY_COPIES
+    # A Python plant would import its modules into the caller, where another's may have the same names.
+    return not (handling.needs_workers or full or description.made_by("pythonfmu"))
+
+
 def _close(batch: Batch | Pool, scratch: Scratch, owner: int) -> None:
     if os.getpid() == owner:
         batch.close()
@@ -85,11 +97,13 @@ def _handling(plant: Unpacked, experiment: Experiment) -> Handling:
     here = Path(__file__).parent
     code = sources_digest(here), sources_digest(here / "kernel")
     key = hashlib.sha256(repr((plant.description.digest, wiring, choices, ticks, code)).encode())
-    for episode in scripts[0]:
+    for episode in (scripts[0].episode, scripts[0].disturbance):
         key.update(episode.parameters.tobytes() + episode.inputs.tobytes())
     verdict = cache_folder("probes") / f"{key.hexdigest()}.json"
-    if not verdict.exists():
-        handling = Probe(plant, wiring, choices).find_handling(scripts, ticks)
-        with replacing(verdict) as draft:
-            draft.write_text(json.dumps(asdict(handling)))
-    return Handling(**json.loads(verdict.read_text()))
+    # Environments that start together must get one verdict, and a probe's depends a little on the clock.
+    with FileLock(verdict.with_suffix(".lock")):
+        if not verdict.exists():
+            handling = Probe(plant, wiring, choices).find_handling(scripts, ticks)
+            with replacing(verdict) as draft:
+                draft.write_text(json.dumps(asdict(handling)))
+        return Handling(**json.loads(verdict.read_text()))

@@ -16,6 +16,7 @@ from fmu_env.fmi.setup import MAX_LIBRARY_COPIES, Binary, Handling, Wiring
 
 NOBODY = 0
 MAX_WORKERS = 64
+MAX_CRASHES_IN_A_RESET = 10
 # A worker retires when it has grown by this share since its instances were first reset...
 LEAK_SHARE = 0.05
 # ...but not before this age, so that starting workers stays a small cost, unless it has grown by this much.
@@ -88,15 +89,28 @@ class Pool:
         self._interrupted = False
 
     def reset(self) -> dict[int, Failure]:
-        active, owners = self.exchange.active, self.exchange.owners
+        """Rows that only shared a worker with a crash start again as they were drawn."""
         if self._interrupted:
             for interrupted in list(self._workers.values()):
                 self._bury(interrupted, WorkerDied("it was interrupted", []))
+        active = self.exchange.active
+        wanted, failures = active.copy(), self._reset_active()
+        for _ in range(MAX_CRASHES_IN_A_RESET):
+            bystanders = [row for row, failure in failures.items() if BYSTANDER in failure.cause]
+            if not bystanders:
+                break
+            active[:], active[bystanders] = False, True
+            failures = {row: each for row, each in failures.items() if not active[row]} | self._reset_active()
+        active[:] = wanted
+        return failures
+
+    def _reset_active(self) -> dict[int, Failure]:
+        active, owners = self.exchange.active, self.exchange.owners
         for index, share in enumerate(self._shares):
             rows = share[active[share]]
             if len(rows):
                 worker = self._workers.get(self._current[index])
-                if worker is None or self._should_retire(worker, len(share), len(rows)):
+                if worker is None or self._should_retire(worker, len(share), rows):
                     worker = self._hire()
                 self._current[index] = owners[rows] = worker.number
                 worker.resets += len(rows)
@@ -120,14 +134,14 @@ class Pool:
         worker = self._workers[number] = _Worker(number, remote)
         return worker
 
-    def _should_retire(self, worker: _Worker, share: int, resets: int) -> bool:
+    def _should_retire(self, worker: _Worker, share: int, rows: np.ndarray) -> bool:
         if worker.resets < share:
             return False
         handling = self._handling
-        reloads = (
-            handling.renewal != "instantiate" and worker.libraries_loaded + resets > 2 * MAX_LIBRARY_COPIES
-        )
-        if reloads or (handling.renewal == "restart" and not handling.resets):
+        renewals = int((self.exchange.status[rows] == FAILED).sum()) if handling.resets else len(rows)
+        if renewals and handling.renewal == "restart":
+            return True
+        if worker.libraries_loaded + renewals > 2 * MAX_LIBRARY_COPIES:
             return True
         now = time.monotonic()
         if now - worker.memory_checked < MEMORY_CHECK_PERIOD:
@@ -148,7 +162,8 @@ class Pool:
         for worker in list(self._workers.values()):
             try:
                 reported, worker.libraries_loaded = worker.remote.receive()
-                failures |= reported
+                for row, failure in reported.items():
+                    failures[row] = failure.or_log(worker.remote.last_output)
             except WorkerDied as death:
                 self._bury(worker, death)
         self._interrupted = False

@@ -6,21 +6,28 @@ under each shortcut, and a shortcut is taken only if the outputs stay the same, 
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fmu_env.clock import whole_steps
 from fmu_env.errors import PlantError
-from fmu_env.fmi.convergence import ALLOWED_ERROR, REFINEMENT, converge, deviations
-from fmu_env.fmi.setup import DEFAULT_TOLERANCE, Choices, Handling, InterfaceName, Wiring
-from fmu_env.fmi.trials import FEWEST_TICKS, Episode, Script, Trajectory, Trial, Trials
+from fmu_env.fmi.accuracy import Accuracy
+from fmu_env.fmi.setup import Choices, Handling, InterfaceName, Wiring
+from fmu_env.fmi.trials import FEWEST_TICKS, Script, Trajectory, Trial, Trials
 from fmu_env.fmi.unpacked import Unpacked
 
-CO_SIMULATION_LEVELS = 10
-MODEL_EXCHANGE_LEVELS = 6
-TIGHTEST_TOLERANCE = 1e-11
+# A script that the plant takes for so long is not given up for a gentler one.
+ENOUGH_TICKS = 50
+# FMUs of these tools carry traces over, but after too few episodes for a probe to be sure of meeting one.
+STALE_AFTER_RESET = ("maplesim", "fmi kit", "20-sim")
+STALE_IN_A_NEW_INSTANCE = ("maplesim",)
+
+
+class _Attempt(NamedTuple):
+    level: Handling
+    script: Script
+    run: Trajectory
 
 
 class Probe:
@@ -28,20 +35,17 @@ class Probe:
         self._description, self._name = plant.description, plant.description.path.name
         self._step, self._choices = wiring.step, choices
         self._trials = Trials(plant, wiring, choices.timeout)
-        self._fresh_process_for_each = False
 
     def find_handling(self, scripts: Sequence[Script], ticks: int) -> Handling:
         """`scripts` go from rough to gentle, and `ticks` is the length of a real episode."""
         errors = []
-        try:
-            for interface in self._interfaces():
-                try:
-                    return self._handle(interface, scripts, ticks)
-                except PlantError as error:
-                    errors.append(error)
-                    self._trials.restart()
-        finally:
-            self._trials.restart()
+        for interface in self._interfaces():
+            try:
+                return self._handle(interface, scripts, ticks)
+            except PlantError as error:
+                errors.append(error)
+            finally:
+                self._trials.restart()
         raise errors[0]
 
     def _interfaces(self) -> list[InterfaceName]:
@@ -56,144 +60,107 @@ class Probe:
         return usable
 
     def _handle(self, interface: InterfaceName, scripts: Sequence[Script], ticks: int) -> Handling:
-        levels = self._levels(interface)
-        own = self._own_level(levels[0])
-        # An explicit method that blows up at one sub-step may still run at a finer one.
-        handling, script = self._survivable(list(dict.fromkeys([levels[0], *own, *levels[3::3]])), scripts)
+        self._trials.process_for_each = False
+        accuracy = Accuracy(self._description, interface, self._step, self._choices, self._trials)
+        level, script, run = self._scout(accuracy.first_tries, scripts)
+        if run.failure and not run.ticks:
+            raise PlantError(f"{self._name} does not run. {run.failure}{accuracy.hint}")
         if not self._choices.repeatable:
-            return replace(handling, resets=True, renewal="instantiate")
-        self._prove_repeatable(handling, script)
-        if len(levels) > 1:
-            handling = self._converged(levels, own, script, ticks)
-        elif interface == "cs" and handling.substeps > 1 and not self._choices.substep:
-            handling = self._in_one_call(handling, script)
-        return self._separate(handling, script)
+            if interface == "cs" and len(accuracy.levels) > 1:
+                raise PlantError(
+                    f"With plant.repeatable = false, no sub-step can be found for {self._name}."
+                    " Set `substep` under [plant]."
+                )
+            return replace(level, renewal="instantiate")
 
-    def _levels(self, interface: InterfaceName) -> list[Handling]:
-        """The handlings to choose from, coarsest first. One alone is a decision already made."""
-        choices, declared = self._choices, self._description.experiment("tolerance")
-        tolerance = choices.tolerance or min(DEFAULT_TOLERANCE, max(declared or 1, TIGHTEST_TOLERANCE))
-        coarsest = Handling(interface, tolerance=tolerance)
-        if choices.substep:
-            return [replace(coarsest, substeps=self._substeps(choices.substep, "plant.substep"))]
-        if interface == "me" and choices.tolerance:
-            return [coarsest]
-        if interface == "me":
-            return [
-                Handling("me", REFINEMENT**level, max(tolerance / 10**level, TIGHTEST_TOLERANCE))
-                for level in range(MODEL_EXCHANGE_LEVELS)
-            ]
-        if fixed := self._description.fixed_step:
-            return [replace(coarsest, substeps=self._substeps(fixed, f"the fixed step of {self._name}"))]
-        return [replace(coarsest, substeps=REFINEMENT**level) for level in range(CO_SIMULATION_LEVELS)]
+        # A disturbance that fails at once gives way to the episode itself, which is then out of phase.
+        script = script.first(run.ticks)
+        survived = self._trials.run("scouting", level, Script(script.disturbance, script.disturbance)).ticks
+        disturbance = script.disturbance.first(survived) if survived >= FEWEST_TICKS else script.episode
+        script = Script(script.episode, disturbance)
+        self._prove_repeatable(level, script)
+        handling = self._separate(accuracy.choose(script, ticks), script)
+        if run.failure and run.ticks < min(ENOUGH_TICKS, ticks // 2) and not handling.caveat:
+            caveat = f"{self._name} could only be probed for {run.ticks} steps. {run.failure}"
+            return replace(handling, caveat=caveat)
+        return handling
 
-    def _substeps(self, substep: float, source: str) -> int:
-        if count := whole_steps(self._step, substep):
-            return count
-        raise PlantError(f"plant.step is {self._step:g} s, which is no multiple of {source}, {substep:g} s.")
-
-    def _own_level(self, coarsest: Handling) -> list[Handling]:
-        """The step that the exporter suggests, which may be a fixed step that it does not declare."""
-        suggested = self._description.experiment("stepSize")
-        decided = coarsest.interface == "me" or self._choices.substep or self._description.fixed_step
-        # OpenModelica's is only an output interval.
-        if decided or not suggested or self._description.from_openmodelica:
-            return []
-        count = whole_steps(self._step, suggested)
-        return [replace(coarsest, substeps=count)] if count else []
-
-    def _run(self, trial: Trial, handling: Handling, script: Script) -> Trajectory:
-        if self._fresh_process_for_each:
-            self._trials.restart()
-        return self._trials.run(trial, handling, script)
-
-    def _survivable(self, levels: list[Handling], scripts: Sequence[Script]) -> tuple[Handling, Script]:
-        """The roughest script that the plant can take, cut short of its failures and to a bearable time."""
-        failures = []
+    def _scout(self, levels: list[Handling], scripts: Sequence[Script]) -> _Attempt:
+        """The roughest script that stirs the plant and that it survives for long, or else the longest run."""
+        attempts: list[_Attempt] = []
         for script in scripts:
-            for level in levels:
-                run = self._run("hurried", level, script)
-                if run.failure is None or run.ticks >= FEWEST_TICKS or (run.ticks and script is scripts[-1]):
-                    disturbance = self._survivable_part(level, script.disturbance.first(run.ticks))
-                    return level, Script(script.episode.first(run.ticks), disturbance)
-                failures.append(run.failure)
-                if run.died:
-                    break
-        suggested = self._description.experiment("stepSize")
-        hint = ""
-        if suggested and levels[0].interface == "cs" and not whole_steps(self._step, suggested):
-            hint = f"\nplant.step is {self._step:g} s, which is no multiple of the FMU's own {suggested:g} s."
-        raise PlantError(f"{self._name} does not run. {failures[0]}{hint}")
+            attempt = self._longest_run(levels, script)
+            run = attempt.run
+            if run.moves and (run.ticks >= ENOUGH_TICKS or not run.stopped):
+                return attempt
+            attempts.append(attempt)
+            if run.stopped and run.ticks >= FEWEST_TICKS and _twice([each.run.ticks for each in attempts]):
+                break  # It stops at that time, whatever the commands.
+        return max(
+            attempts, key=lambda each: (each.run.moves and each.run.ticks >= FEWEST_TICKS, each.run.ticks)
+        )
 
-    def _survivable_part(self, handling: Handling, episode: Episode) -> Episode:
-        return episode.first(self._run("hurried", handling, Script(episode, episode)).ticks)
-
-    def _agree(self, first: tuple[Trial, Handling], second: tuple[Trial, Handling], script: Script) -> bool:
-        """Whether two trials give the same outputs. A crash may be chance, so shorter scripts follow it."""
-        for share in (1, 8, 64):
-            part = script.first(max(1, script.episode.ticks // share))
-            runs = [self._run(*trial, part) for trial in (first, second)]
-            if not any(run.died for run in runs):
-                return np.array_equal(runs[0].outputs, runs[1].outputs)
-        return False
+    def _longest_run(self, levels: list[Handling], script: Script) -> _Attempt:
+        attempts: list[_Attempt] = []
+        for level in levels:
+            run = self._trials.run("scouting", level, script)
+            attempts.append(_Attempt(level, script, run))
+            no_help = run.ticks and _twice([each.run.ticks for each in attempts])
+            if not run.failure or run.died or run.ticks >= ENOUGH_TICKS or no_help:
+                break
+        return max(attempts, key=lambda each: each.run.ticks)
 
     def _prove_repeatable(self, handling: Handling, script: Script) -> None:
         """Some plants leave traces in their process. Their trials then each get a new one."""
-        self._fresh_process_for_each = False
-        if self._agree(("alone", handling), ("after_another", handling), script):
+        if _Replay(self._trials, handling, script).is_exact("after_another"):
             return
-        self._fresh_process_for_each = True
-        if self._agree(("alone", handling), ("alone", handling), script):
-            return
-        raise PlantError(
-            f"{self._name} gives different results for the same inputs, even in a new process, so nothing"
-            " can be proved about its accuracy or its resets. Give its random seed a fixed value under"
-            " [parameters], or accept this with `repeatable = false` and a `substep` under [plant]."
-        )
-
-    def _converged(self, levels: list[Handling], own: list[Handling], script: Script, ticks: int) -> Handling:
-        result = converge(partial(self._run, "hurried"), levels, script, ticks)
-        if result.handling:
-            return result.handling
-        if own and not self._run("hurried", own[0], script).failure:
-            return self._in_one_call(own[0], script)
-        if result.refused and np.isinf(result.error) and not self._run("hurried", levels[0], script).failure:
-            # The plant takes the whole step and refuses parts of it, so it has a fixed step of its own.
-            return levels[0]
-        raise PlantError(
-            f"{self._name} cannot be trusted at plant.step = {self._step:g} s: its outputs still change by"
-            f" {result.error:.2%} as the sub-step shrinks, where {2 * ALLOWED_ERROR:.1%} is allowed. If the"
-            " model is meant for one step size, set `substep` under [plant] to it. Otherwise export it for"
-            " Model Exchange, or with a variable-step solver."
-        )
-
-    def _in_one_call(self, handling: Handling, script: Script) -> Handling:
-        """A plant with a fixed step often takes many of them in one call, which is faster."""
-        if not self._description.model.coSimulation.canHandleVariableCommunicationStepSize:
-            return handling
-        whole = replace(handling, substeps=1)
-        runs = [self._run("alone", level, script).outputs for level in (whole, handling)]
-        same = len(runs[0]) == len(runs[1]) > 0 and deviations(*runs).max() < 1e-9
-        return whole if same else handling
+        self._trials.process_for_each = True
+        if not _Replay(self._trials, handling, script).is_exact("alone"):
+            raise PlantError(
+                f"{self._name} gives different results for the same inputs, even in a new process, so"
+                " nothing can be proved about its accuracy or its resets. Give its random seed a fixed value"
+                " under [parameters], or accept this with `repeatable = false` and a `substep` under [plant]."
+            )
 
     def _separate(self, handling: Handling, script: Script) -> Handling:
         """Choose the cheapest ways to keep instances apart and to reset them."""
-        if self._fresh_process_for_each:
-            handling = replace(handling, isolation="process", renewal="restart")
-        script = script.first(self._run("hurried", handling, script).ticks or script.episode.ticks)
-
-        def harmless(trial: Trial, **changes: Any) -> bool:
-            return self._agree(("alone", handling), (trial, replace(handling, **changes)), script)
-
-        if harmless("after_another", renewal="instantiate"):
+        script = script.first(self._trials.run("hurried", handling, script).ticks or script.episode.ticks)
+        is_exact = _Replay(self._trials, handling, script).is_exact
+        made_by = self._description.made_by
+        resets = not made_by(*STALE_AFTER_RESET) and is_exact("after_another", resets=True)
+        if not made_by(*STALE_IN_A_NEW_INSTANCE) and is_exact("after_another", renewal="instantiate"):
             handling = replace(handling, renewal="instantiate")
-        resets = harmless("after_another", resets=True)
+        elif self._trials.process_for_each:
+            handling = replace(handling, renewal="restart")
+        handling = replace(handling, resets=resets)
+        if self._trials.process_for_each:
+            return replace(handling, isolation="process")
+
         # Only OpenModelica's instances are known to keep their state to themselves. A probe of limited
         # length could miss a global in any other FMU, so those get a library each.
         may_share = self._description.from_openmodelica and resets and handling.renewal == "instantiate"
-        if handling.isolation == "process":
-            return replace(handling, resets=resets)
-        if may_share and harmless("beside_another", isolation="shared", resets=resets):
-            return replace(handling, isolation="shared", resets=resets)
-        isolated = harmless("beside_another", resets=resets)
-        return replace(handling, isolation="library" if isolated else "process", resets=resets)
+        if may_share and is_exact("beside_another", isolation="shared", resets=True, renewal="instantiate"):
+            return replace(handling, isolation="shared")
+        apart = is_exact("beside_another", resets=resets, renewal=handling.renewal)
+        return replace(handling, isolation="library" if apart else "process")
+
+
+class _Replay:
+    """Compares trials with the run of a lone instance in a library of its own."""
+
+    def __init__(self, trials: Trials, handling: Handling, script: Script) -> None:
+        self._trials, self._handling, self._script = trials, handling, script
+        self._reference = cache(lambda ticks: trials.run("alone", handling, script.first(ticks)))
+
+    def is_exact(self, trial: Trial, **changes: Any) -> bool:
+        """A crash may be chance, so shorter scripts follow it."""
+        for ticks in dict.fromkeys(max(1, self._script.episode.ticks // share) for share in (1, 8, 64)):
+            reference = self._reference(ticks)
+            run = self._trials.run(trial, replace(self._handling, **changes), self._script.first(ticks))
+            if not (reference.died or run.died):
+                return np.array_equal(reference.outputs, run.outputs)
+        return False
+
+
+def _twice(ticks: list[int]) -> bool:
+    return len(ticks) >= 2 and ticks[-1] == ticks[-2]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 BEATS, PATIENCE = range(2)
-PULSE = np.array([0, 1])
+PULSE = np.array([0.0, 1.0])
 """A count that rises on entering and on leaving an FMU, and how many timeouts the present call may take."""
 
 # Instantiating may check out a licence or start a tool.

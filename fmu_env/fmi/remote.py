@@ -34,7 +34,8 @@ class Remote:
     def __init__(self, scratch: Path, timeout: float, factory: Callable[..., Any], *arguments: Any) -> None:
         self._timeout = timeout
         self._folder = Path(tempfile.mkdtemp(prefix="worker-", dir=scratch))
-        command = [sys.executable, "-P", "-m", "fmu_env.fmi.worker", self._folder, os.getpid(), timeout]
+        # -u leaves C's standard output unbuffered too, so that a plant's last words survive its crash.
+        command = [sys.executable, "-P", "-u", "-m", "fmu_env.fmi.worker", self._folder, os.getpid(), timeout]
         with (self._folder / OUTPUT_FILE).open("ab") as output:
             # In a session or group of its own, Ctrl-C and a kill of the caller's group leave it to clean up.
             self._process = subprocess.Popen(
@@ -62,7 +63,7 @@ class Remote:
         try:
             reply = pickle.load(self._replies)
         except (EOFError, pickle.UnpicklingError):
-            death = WorkerDied(self._cause(self._process.wait()), self._last_output())
+            death = WorkerDied(self._cause(self._process.wait()), self.last_output())
             self.close()
             raise death from None
         self.waiting = False
@@ -106,7 +107,7 @@ class Remote:
             return f"it crashed with {signal.Signals(-status).name}"
         return f"it ended its process with status {status}"
 
-    def _last_output(self) -> list[str]:
+    def last_output(self) -> list[str]:
         output = (self._folder / OUTPUT_FILE).read_text(errors="replace")
         return [line[:500] for line in output.splitlines() if line.strip()][-REPORTED_LINES:]
 

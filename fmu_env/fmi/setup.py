@@ -57,6 +57,8 @@ class Handling:
     """Whether the FMU's own reset is exact."""
     renewal: Renewal = "reload"
     """What else gives a clean instance: instantiating, a new copy of the library, or a new process."""
+    caveat: str = ""
+    """What the probe could not prove, for the user."""
 
     @property
     def needs_workers(self) -> bool:
@@ -79,7 +81,7 @@ class Binary:
     indicator_count: int
     event_mode: bool
     reports_steps: bool
-    log_categories: tuple[str, ...]
+    from_openmodelica: bool
 
     @property
     def state_count(self) -> int:

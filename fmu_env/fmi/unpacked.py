@@ -10,9 +10,6 @@ from fmu_env.fmi.description import Description
 from fmu_env.fmi.scratch import Scratch
 from fmu_env.fmi.setup import Binary, InterfaceName
 
-# With logging off, OpenModelica's FMUs do not even say why they fail.
-OPENMODELICA_CATEGORIES = ("logStatusWarning", "logStatusDiscard", "logStatusError", "logStatusFatal")
-
 
 class Unpacked:
     def __init__(self, description: Description) -> None:
@@ -53,5 +50,5 @@ class Unpacked:
             indicator_count=model.numberOfEventIndicators if solved_here else 0,
             event_mode=solved_here or (offer.hasEventMode and not description.has_input_clocks),
             reports_steps=solved_here and (fmi3 or not offer.completedIntegratorStepNotNeeded),
-            log_categories=OPENMODELICA_CATEGORIES if description.from_openmodelica and not fmi3 else (),
+            from_openmodelica=description.from_openmodelica,
         )

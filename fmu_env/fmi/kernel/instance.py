@@ -7,14 +7,14 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
-from fmu_env.jit import compiled
+from fmu_env.jit import OPTIONS, compiled
 
 Instance = Any
 """One record of the dtype `INSTANCE`."""
 
-FMI_WARNING, FMI_DISCARD, FMI_FATAL = 1, 2, 4
+FMI_WARNING, FMI_DISCARD, FMI_ERROR, FMI_FATAL = range(1, 5)
 
 
 class Call(IntEnum):
@@ -74,6 +74,7 @@ INSTANCE = np.dtype(
         ("model_exchange", np.bool_),
         ("event_mode", np.bool_),
         ("reports_steps", np.bool_),
+        ("forgiven_status", np.intp),  # the worst status that a trial point of the solver may return
         ("state_count", np.intp),
         ("indicator_count", np.intp),
         # The control period is a fraction, so that time is a rounded product and never a sum.
@@ -87,7 +88,7 @@ INSTANCE = np.dtype(
         ("culprit", np.intp),  # the function or column that the fault is about
         ("fmi_status", np.intp),
         # Room for the results that FMI and CVODE return through pointers.
-        ("results", np.uint8, (24,)),
+        ("results", np.int32, (6,)),
         ("result_time", np.float64, (1,)),
         # The Model Exchange solver.
         ("time", np.float64),
@@ -119,6 +120,10 @@ def _caller(result: Any) -> Any:
 # 64-bit calling convention accepts in registers.
 call = _caller(types.int32)
 call_for_address = _caller(types.intp)
+
+
+# For functions that take tuples of arrays, which a call would copy word by word.
+inlined = register_jitable(forceinline=True, **OPTIONS)
 
 
 @compiled
@@ -157,7 +162,7 @@ def invoke(fmu: Instance, function: int, arguments: tuple[Any, ...]) -> None:
 @compiled
 def clear_results(fmu: Instance) -> int:
     """Zero the room for returned flags, and give its address."""
-    for index in range(24):
+    for index in range(6):
         fmu.results[index] = 0
     return address(fmu.results)
 
@@ -165,7 +170,7 @@ def clear_results(fmu: Instance) -> int:
 @compiled
 def flag(fmu: Instance, index: int) -> bool:
     """A returned flag. Each has four bytes, of which FMI 3 writes the first."""
-    return fmu.results.view(np.int32)[index] != 0
+    return fmu.results[index] != 0
 
 
 @compiled

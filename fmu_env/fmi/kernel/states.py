@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fmu_env.fmi.kernel.instance import FMI_FATAL, Call, Fault, Instance, address, healthy, invoke
+from fmu_env.fmi.kernel.instance import Call, Fault, Instance, address, healthy, invoke
 from fmu_env.jit import compiled
 
 # The rows of an instance's work array. Seven stage derivatives start at SLOPE.
@@ -34,7 +34,7 @@ def try_derivatives(fmu: Instance, time: float, states: int, derivatives: int) -
     place(fmu, time, states)
     invoke(fmu, Call.GET_DERIVATIVES, (derivatives, fmu.state_count))
     accepted = healthy(fmu)
-    if not accepted and fmu.fmi_status != FMI_FATAL:
+    if not accepted and fmu.fmi_status <= fmu.forgiven_status:
         fmu.fault = Fault.NONE.value
     return accepted
 

@@ -8,11 +8,21 @@ import numpy as np
 from fmu_env.fmi.exchange import BUSY, ENDED, FAILED, RUNNING, Exchange
 from fmu_env.fmi.kernel.co_simulation import co_simulate
 from fmu_env.fmi.kernel.events import settle_event
-from fmu_env.fmi.kernel.instance import Call, Fault, Instance, fail, healthy, invoke, running, time_at
+from fmu_env.fmi.kernel.instance import (
+    Call,
+    Fault,
+    Instance,
+    fail,
+    healthy,
+    inlined,
+    invoke,
+    running,
+    time_at,
+)
 from fmu_env.fmi.kernel.model_exchange import integrate, reset_solver, resume
 from fmu_env.fmi.kernel.states import copy
 from fmu_env.fmi.kernel.values import Transfer, get_values, set_values
-from fmu_env.jit import compiled, entry_point
+from fmu_env.jit import entry_point
 
 # Single precision, in which FMI 3 may store a parameter.
 READ_BACK_TOLERANCE = 2e-7
@@ -31,7 +41,7 @@ class Memory(NamedTuple):
     get_outputs: Transfer
 
 
-@compiled
+@inlined
 def _report(fmu: Instance, memory: Memory, exchange: Exchange) -> int:
     """Publish an instance's outputs and status. Returns 1 if it failed."""
     outputs = exchange.outputs[fmu.row]
@@ -83,7 +93,7 @@ def initialise(
     return _report(fmu, memory, exchange)
 
 
-@compiled
+@inlined
 def _apply_inputs(fmu: Instance, memory: Memory, inputs: np.ndarray) -> None:
     """An input that jumps is an event."""
     held = memory.held_inputs[fmu.row]

@@ -23,7 +23,8 @@ def implicit_step(fmu: Instance, work: np.ndarray, stop: float) -> float:
     if fmu.restart:
         copy(work[TRIAL], work[NOW])
         call(cvode.re_init, (cvode.memory, fmu.time, cvode.states))
-    call(cvode.set_tolerances, (cvode.memory, fmu.tolerance, cvode.tolerances))
+        # CVODE takes new tolerances only before its first step.
+        call(cvode.set_tolerances, (cvode.memory, fmu.tolerance, cvode.tolerances))
     call(cvode.set_stop_time, (cvode.memory, stop))
     status = call(cvode.advance, (cvode.memory, stop, cvode.states, address(fmu.result_time), ONE_STEP))
     return fmu.result_time[0] if status >= 0 else math.nan
@@ -36,8 +37,7 @@ def implicit_interpolate(fmu: Instance, time: float) -> None:
 
 
 @keyed_on_package
-def _derivatives(time: float, states: int, derivatives: int, instance: Any) -> int:
-    fmu = instance[0]
+def _derivatives(time: float, states: int, derivatives: int, fmu: Instance) -> int:
     source = call_for_address(fmu.cvode.vector_data, (states,))
     target = call_for_address(fmu.cvode.vector_data, (derivatives,))
     return 0 if try_derivatives(fmu, time, source, target) else RECOVERABLE
@@ -45,6 +45,6 @@ def _derivatives(time: float, states: int, derivatives: int, instance: Any) -> i
 
 @cache
 def right_hand_side() -> Any:
-    """CVODE's callback, whose user data is the address of an instance's record."""
-    signature = types.int32(types.float64, types.intp, types.intp, types.CPointer(numba.from_dtype(INSTANCE)))
+    """CVODE's callback, whose user data is an instance's record. Numba passes records by address."""
+    signature = types.int32(types.float64, types.intp, types.intp, numba.from_dtype(INSTANCE))
     return numba.cfunc(signature, cache=True, **OPTIONS)(_derivatives)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmu_env.fmi.kernel.instance import Instance, address, invoke
+from fmu_env.fmi.kernel.instance import Instance, address, inlined, invoke
 from fmu_env.jit import compiled
 from fmu_env.variables import Variable
 
@@ -70,9 +70,7 @@ def plan_transfer(variables: Sequence[Variable], verb: str, fmi3: bool, function
 
 
 @compiled
-def _load(buffer: np.ndarray, storage: int, index: int) -> float:
-    if storage == FLOAT64:
-        return buffer[index]
+def _load_converted(buffer: np.ndarray, storage: int, index: int) -> float:
     if storage == FLOAT32:
         return np.float64(buffer.view(np.float32)[index])
     if storage == INT32:
@@ -93,10 +91,8 @@ def _load(buffer: np.ndarray, storage: int, index: int) -> float:
 
 
 @compiled
-def _store(buffer: np.ndarray, storage: int, index: int, value: float) -> None:
-    if storage == FLOAT64:
-        buffer[index] = value
-    elif storage == FLOAT32:
+def _store_converted(buffer: np.ndarray, storage: int, index: int, value: float) -> None:
+    if storage == FLOAT32:
         buffer.view(np.float32)[index] = value
     elif storage <= UINT8:
         buffer.view(np.int8)[index] = int(np.rint(value))
@@ -110,14 +106,14 @@ def _store(buffer: np.ndarray, storage: int, index: int, value: float) -> None:
         buffer.view(np.uint64)[index] = np.rint(value)
 
 
-@compiled
+@inlined
 def _exchange(fmu: Instance, transfer: Transfer, group: Instance) -> None:
     # FMI 2 functions ignore the last argument, FMI 3's number of values.
     references = address(transfer.references) + 4 * group.first_reference
     invoke(fmu, group.function, (references, group.references, address(transfer.buffer), group.slots))
 
 
-@compiled
+@inlined
 def set_values(fmu: Instance, transfer: Transfer, row: np.ndarray) -> None:
     for group in transfer.groups:
         for index in range(group.slots):
@@ -125,16 +121,21 @@ def set_values(fmu: Instance, transfer: Transfer, row: np.ndarray) -> None:
             value = slot.start if slot.column == NO_COLUMN else row[slot.column]
             if group.boolean:
                 value = 1.0 if value != 0 else 0.0
-            _store(transfer.buffer, group.storage, index, value)
+            if group.storage == FLOAT64:
+                transfer.buffer[index] = value
+            else:
+                _store_converted(transfer.buffer, group.storage, index, value)
         _exchange(fmu, transfer, group)
 
 
-@compiled
+@inlined
 def get_values(fmu: Instance, transfer: Transfer, row: np.ndarray) -> None:
     for group in transfer.groups:
         _exchange(fmu, transfer, group)
         for index in range(group.slots):
             column = transfer.slots[group.first_slot + index].column
             if column != NO_COLUMN:
-                value = _load(transfer.buffer, group.storage, index)
+                value = transfer.buffer[index]
+                if group.storage != FLOAT64:
+                    value = _load_converted(transfer.buffer, group.storage, index)
                 row[column] = 1.0 if group.boolean and value != 0 else value
