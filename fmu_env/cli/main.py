@@ -110,20 +110,39 @@ def evaluate(
 
 @app.command()
 def export(
-    run: RunFolder,
+    policy: Annotated[
+        Path, Argument(metavar="RUN", help="A run folder, a Stable-Baselines3 MODEL.zip or a POLICY.onnx.")
+    ],
+    task: Annotated[str | None, Option(help="The task that a .zip or .onnx policy is for.")] = None,
+    vec_normalize: Annotated[
+        str | None, Option(metavar="FILE", help="The VecNormalize that it was trained with, or 'none'.")
+    ] = None,
     runtime: Annotated[str | None, Option(help="pythonfmu or native; by default both.")] = None,
-    out: Annotated[Path | None, Option(help="The folder for the FMUs; by default the run's.")] = None,
+    out: Annotated[Path | None, Option(help="The folder for the FMUs; by default the policy's.")] = None,
     fmi: Annotated[int, Option(min=2, max=3, help="The FMI version of the native FMU.")] = 2,
     platform: Annotated[
         list[str] | None,
         Option(help="A binary of the native FMU; may be repeated. By default host and win64."),
     ] = None,
 ) -> None:
-    """Write a run's controller as an FMU, and check it against the policy."""
+    """Write a controller as an FMU, and check it against its policy.
+
+    Stable-Baselines3's files are pickles, which run code when loaded. Export only those that you trust.
+    """
     from fmu_env.export.hosts import advice
     from fmu_env.workflow.export import export_controller
 
-    print(advice(export_controller(run, runtime, out=out, fmi_version=fmi, platforms=platform or None)))
+    paths = export_controller(
+        policy,
+        runtime,
+        task=task,
+        vec_normalize=False if vec_normalize == "none" else vec_normalize,
+        out=out,
+        fmi_version=fmi,
+        platforms=platform or None,
+        progress=True,
+    )
+    print(f"\n{advice(paths)}")
 
 
 @app.command()

@@ -10,14 +10,20 @@ from fmu_env.controllers.interface import Interface
 INTERFACE_KEY = "fmu_env.interface"
 
 
+def open_session(model: bytes | str) -> onnxruntime.InferenceSession:
+    """On one thread, which is fastest for one row."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3  # Errors alone.
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
 class Graph:
     """The pure function `(signals, state) -> (commands, next_state)`, with its interface."""
 
     def __init__(self, path: Path) -> None:
         self.onnx = path.read_bytes()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(self.onnx, options, providers=["CPUExecutionProvider"])
+        self._session = open_session(self.onnx)
         metadata = self._session.get_modelmeta().custom_metadata_map
         self.interface = Interface.model_validate_json(metadata[INTERFACE_KEY])
 

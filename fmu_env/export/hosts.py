@@ -4,29 +4,72 @@ import os
 import shlex
 import sys
 import sysconfig
+import zipfile
 from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
+
+import fmpy
 
 from fmu_env.compiler import platform_name
+from fmu_env.export.variables import is_discrete
 
 
 def advice(paths: Mapping[str, Path]) -> str:
-    """Which of the files, keyed "native" and "pythonfmu", suits which simulator, and what it needs there."""
-    lines = []
+    """The signals of the files, keyed "native" and "pythonfmu", and which file suits which simulator."""
+    sections = [_signals(next(iter(paths.values())))]
     if "native" in paths:
-        lines += [
-            f"{paths['native']} needs nothing on the host. Prefer it.",
-            "  Model Exchange: a Modelica model (OpenModelica takes FMI 2 only), Dymola, Simulink.",
-            "  Co-Simulation: OMSimulator, libcosim, PyFMI, FMPy.",
-        ]
+        sections.append(_native(paths["native"], prefer=len(paths) > 1))
     if "pythonfmu" in paths:
-        lines += [
-            f"{paths['pythonfmu']} needs a Python with numpy and onnxruntime.",
-            "  Co-Simulation only: FMPy, PyFMI, libcosim, OMSimulator. OpenModelica cannot import it.",
-            *(f"  {line}" for line in _python_needs()),
-        ]
-    return "\n".join(lines)
+        sections.append(
+            [
+                str(paths["pythonfmu"]),
+                "  Needs a Python with numpy and onnxruntime on the host. FMI 2.",
+                "  Co-Simulation only: FMPy, PyFMI, libcosim, OMSimulator. OpenModelica cannot import it.",
+                *(f"  {line}" for line in _python_needs()),
+            ]
+        )
+    return "\n\n".join("\n".join(section) for section in sections)
+
+
+def _signals(path: Path) -> list[str]:
+    description = fmpy.read_model_description(path, validate=False)
+    step = float(description.defaultExperiment.stepSize)
+    lines = [
+        f"The controller samples every {step:g} s. In Co-Simulation, step the master at {step / 10:g} s or less."
+    ]
+    for causality in ("input", "output", "parameter"):
+        entries = [_entry(each) for each in description.modelVariables if each.causality == causality]
+        if entries:
+            lines.append(f"  {causality.capitalize() + 's:':12}{', '.join(entries)}")
+    return lines
+
+
+def _entry(variable: Any) -> str:
+    unit = "" if variable.unit in (None, "1") else variable.unit
+    if variable.causality == "parameter":
+        value = variable.start if is_discrete(variable.type) else f"{float(variable.start):g}"
+        return f"{variable.name} = {value} {unit}".rstrip()
+    note = variable.type if is_discrete(variable.type) else unit
+    return f"{variable.name} ({note})" if note else variable.name
+
+
+def _native(path: Path, prefer: bool) -> list[str]:
+    version = fmpy.read_model_description(path, validate=False).fmiVersion[0]
+    with zipfile.ZipFile(path) as archive:
+        folders = sorted({name.split("/")[1] for name in archive.namelist() if name.startswith("binaries/")})
+    lines = [
+        f"{path}{' (prefer this one)' * prefer}",
+        f"  Needs nothing on the host. FMI {version}, with {', '.join([*folders, 'its sources'])}.",
+    ]
+    if version == "3":
+        return [*lines, "  For FMPy, Simulink and Dymola. OpenModelica takes FMI 2 only."]
+    return [
+        *lines,
+        "  Model Exchange: a Modelica model in OpenModelica or Dymola, Simulink.",
+        "  Co-Simulation: OMSimulator, libcosim, PyFMI, FMPy.",
+    ]
 
 
 def python_environment() -> dict[str, str]:

@@ -3,6 +3,7 @@
 import re
 import tempfile
 from collections.abc import Sequence
+from importlib.metadata import version
 from pathlib import Path
 
 import fmpy
@@ -11,6 +12,7 @@ from fmu_env.compiler import PLATFORMS, compile_library, platform_name
 from fmu_env.errors import FmuEnvError
 from fmu_env.export.archive import SHELL, Model, describe, licence, render, write_archive
 from fmu_env.export.graph import Graph
+from fmu_env.storage import cache_folder
 
 FMI_HEADERS = Path(fmpy.__file__).with_name("c-code")
 MAIN_SOURCE = "controller.c"
@@ -31,7 +33,7 @@ def write_native_fmu(
     """
     if fmi_version not in (2, 3):
         raise FmuEnvError(f"The FMI version must be 2 or 3, not {fmi_version}.")
-    names = sorted({platform_name(name) for name in (("host", "win64") if platforms is None else platforms)})
+    names = chosen_platforms(platforms)
     model = describe(graph, path, native=True, fmi_version=fmi_version, plant=plant)
     sources = _sources(graph, model)
     files: dict[str, str | bytes] = {f"sources/{name}": text for name, text in sources.items()}
@@ -44,7 +46,22 @@ def write_native_fmu(
             library = folder / f"{model.identifier}{platform.suffix}"
             compile_controller(folder, library, name)
             files[f"binaries/{platform.folder(fmi_version)}/{library.name}"] = library.read_bytes()
+    if "win64" in names:
+        _windows_marker().touch()
     write_archive(path, model, files, _licences(fmi_version, names))
+
+
+def chosen_platforms(platforms: Sequence[str] | None) -> list[str]:
+    return sorted({platform_name(name) for name in (("host", "win64") if platforms is None else platforms)})
+
+
+def is_first_windows_build(platforms: Sequence[str]) -> bool:
+    """Whether the compiler probably has yet to build and cache the C runtime for Windows."""
+    return "win64" in platforms and not _windows_marker().exists()
+
+
+def _windows_marker() -> Path:
+    return cache_folder("compiler") / f"built-win64-{version('ziglang')}"
 
 
 def compile_controller(sources: Path, library: Path, platform: str = "host") -> None:

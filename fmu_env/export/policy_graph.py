@@ -3,7 +3,7 @@
 import io
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import onnx
@@ -23,8 +23,17 @@ OPSET = 20
 SCENARIO_UNITS = {"speed": "m/s", "acceleration": "m/s2", "distance": "m", "duration": "s"}
 
 
-def write_graph(policy: Policy, starts: Mapping[str, float], origin: Mapping[str, str], path: Path) -> None:
-    """`starts` has each signal's value at the start of an episode, which becomes its start value."""
+def write_graph(
+    policy: Policy,
+    starts: Mapping[str, float],
+    origin: Mapping[str, str],
+    path: Path,
+    finish: Callable[[onnx.ModelProto], onnx.ModelProto] = lambda model: model,
+) -> None:
+    """`starts` has each signal's value at the start of an episode, which becomes its start value.
+
+    `finish` may change the traced graph.
+    """
     task = policy.task
     inputs, parameters = controller_signals(task)
     interface = Interface(
@@ -36,7 +45,7 @@ def write_graph(policy: Policy, starts: Mapping[str, float], origin: Mapping[str
         origin=dict(origin),
     )
     signals = torch.tensor([[starts[signal.name] for signal in (*inputs, *parameters)]], dtype=torch.float64)
-    model = _trace(policy, signals, torch.zeros(1, policy.state_size, dtype=torch.float64))
+    model = finish(_trace(policy, signals, torch.zeros(1, policy.state_size, dtype=torch.float64)))
     onnx.helper.set_model_props(model, {INTERFACE_KEY: interface.model_dump_json()})
     with replacing(path) as draft:
         draft.write_bytes(model.SerializeToString())

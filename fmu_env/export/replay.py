@@ -23,8 +23,8 @@ def verify(path: Path, graph: Graph, signals: np.ndarray, commands: np.ndarray) 
     Rows are samples, and the columns of `signals` are the inputs and then the parameters.
 
     The FMU may choose differently at a tie: where the graph itself jumps to the FMU's commands once its
-    signals and state are nudged. That choice can enter the state, so the recording no longer says what
-    should follow. From there the reference is the graph, continued from the FMU's side of the tie.
+    signals and state are nudged. That choice can enter the state. While the two states differ, the FMU
+    and the recording are each held to the graph, continued from their own side of the tie.
     """
     signals, commands = np.asarray(signals, dtype=np.float64), np.asarray(commands, dtype=np.float64)
     interface = graph.interface
@@ -32,22 +32,27 @@ def verify(path: Path, graph: Graph, signals: np.ndarray, commands: np.ndarray) 
     allowed = _tolerances(graph, commands)
     continuous = [not is_discrete(port.type) for port in interface.inputs + interface.parameters]
     reach = TOLERANCE * np.abs(signals).max(axis=0) * continuous
-    state, on_record = graph.initial_state(), True
-    for tick, row in enumerate(signals):
-        sample = _Sample(graph, row, state, reach, allowed)
-        expected = commands[tick] if on_record else sample.commands
-        following = sample.state_after(actual[tick])
-        wrong = ~(np.abs(actual[tick] - expected) <= allowed)
-        if wrong.any():
-            if following is None or sample.state_after(expected) is None:
-                column = int(wrong.argmax())
+
+    def compare(tick: int, given: np.ndarray, expected: np.ndarray) -> None:
+        for port, value, wanted, margin in zip(interface.outputs, given, expected, allowed, strict=True):
+            if not abs(value - wanted) <= margin:
                 raise FmuEnvError(
-                    f"{path} does not reproduce the policy: at t = {tick * interface.step:g} s it sets "
-                    f"'{interface.outputs[column].name}' to {actual[tick, column]:.9g}, "
-                    f"and the policy to {expected[column]:.9g}."
+                    f"{path.name} does not reproduce the policy: at t = {tick * interface.step:g} s it sets "
+                    f"'{port.name}' to {value:.9g}, and the policy to {wanted:.9g}."
                 )
-            on_record = False
-        state = sample.next_state if following is None else following
+
+    fmu_state = policy_state = graph.initial_state()
+    for tick, row in enumerate(signals):
+        together = np.array_equal(fmu_state, policy_state)
+        policy = _Sample(graph, row, policy_state, reach, allowed)
+        fmu = policy if together else _Sample(graph, row, fmu_state, reach, allowed)
+        fmu_next, policy_next = fmu.state_after(actual[tick]), policy.state_after(commands[tick])
+        if fmu_next is None:
+            compare(tick, actual[tick], commands[tick] if together else fmu.commands)
+        if policy_next is None:
+            compare(tick, actual[tick] if together else policy.commands, commands[tick])
+        fmu_state = fmu.next_state if fmu_next is None else fmu_next
+        policy_state = policy.next_state if policy_next is None else policy_next
 
 
 class _Sample:

@@ -1,75 +1,140 @@
-"""From a run to controller FMUs, each checked against a recorded episode before it is put in place."""
+"""From a policy to controller FMUs, each checked against a recorded episode before it is put in place."""
 
 import logging
 import re
 import shutil
+import sys
 from collections.abc import Sequence
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
+from fmu_env.envs.problem import Problem, TaskLike
 from fmu_env.errors import FmuEnvError
-from fmu_env.export.graph import Graph
-from fmu_env.export.native_fmu import write_native_fmu
+from fmu_env.export.foreign import Foreign, convert, require_sb3
+from fmu_env.export.native_fmu import chosen_platforms, is_first_windows_build, write_native_fmu
+from fmu_env.export.onnx_policy import OnnxPolicy
 from fmu_env.export.python_fmu import write_python_fmu
+from fmu_env.export.recording import in_torch, record
 from fmu_env.export.replay import verify
 from fmu_env.fmi.scratch import Scratch
 from fmu_env.storage import replacing
 from fmu_env.task.signals import hidden_signals
-from fmu_env.workflow.closed_loop import GraphController, Trace, drive
 from fmu_env.workflow.run import Run, RunLike
 
+if TYPE_CHECKING:
+    from stable_baselines3.common.base_class import BaseAlgorithm
+    from stable_baselines3.common.vec_env import VecNormalize
+
 RUNTIMES = ("pythonfmu", "native")
+SLOW_BUILD = (
+    "The first build for win64 takes a few minutes, as the compiler builds and caches Windows' C runtime.\n"
+    "If you need no Windows binary, `--platform host` leaves it out."
+)
 
 logger = logging.getLogger("fmu_env")
 
 
 def export_controller(
-    run: RunLike,
+    policy: "RunLike | BaseAlgorithm",
     runtime: str | None = None,
     *,
+    task: TaskLike | None = None,
+    vec_normalize: "VecNormalize | str | PathLike[str] | Literal[False] | None" = None,
     out: str | PathLike[str] | None = None,
     fmi_version: int = 2,
     platforms: Sequence[str] | None = None,
+    progress: bool = False,
 ) -> dict[str, Path]:
-    """Write a run's controller as an FMU, and return the files by runtime.
+    """Write a policy as a controller FMU, and return the files by runtime.
 
     Args:
+        policy: a run, a Stable-Baselines3 model or its .zip file, or an .onnx file.
+            Stable-Baselines3's files are pickles, which run code when they are loaded.
         runtime: "pythonfmu" or "native". Both, unless one is named.
-        out: the folder for the files. By default, the run's.
+        task: the task that the policy was trained on, unless it is a run.
+        vec_normalize: the VecNormalize that it was trained with, or its file. By default, a live model's own.
+            False says that observations were not normalised.
+        out: the folder for the files. By default, the run's or the file's, or else the current one.
         fmi_version: 2 or 3, for the native FMU.
         platforms: the native FMU's binaries. By default, this machine's and win64.
+        progress: say on standard error what is being done.
     """
     if runtime not in (None, *RUNTIMES):
         raise FmuEnvError(f"The runtime is {' or '.join(RUNTIMES)}, not '{runtime}'.")
     if runtime == "pythonfmu" and (fmi_version != 2 or platforms):
         raise FmuEnvError("A pythonfmu FMU is always FMI 2, with pythonfmu's own binaries.")
-    run = Run(run)
-    graph = run.graph()
-    trace = drive(run.problem.each_cycle()[0], GraphController(graph))
-    folder = run.folder if out is None else Path(out)
-    name = re.sub(r"\W", "_", run.folder.resolve().name, flags=re.ASCII)
-    paths = {kind: folder / f"{name}_{kind}.fmu" for kind in ([runtime] if runtime else RUNTIMES)}
-    write_checked(graph, trace, run.problem.plant.path, paths, fmi_version, platforms)
-    return paths
+    platforms = [] if runtime == "pythonfmu" else chosen_platforms(platforms)
 
+    def say(text: str) -> None:
+        if progress:
+            print(text, file=sys.stderr, flush=True)
 
-def write_checked(
-    graph: Graph, trace: Trace, plant: Path, paths: dict[str, Path], fmi_version: int, platforms: Sequence[str] | None
-) -> None:
     with closing(Scratch()) as scratch:
-        for runtime, path in paths.items():
-            candidate = scratch.path / path.name
-            if runtime == "native":
+        if isinstance(policy, str | PathLike) and not _is_policy_file(Path(policy)):
+            run = Run(policy)
+            if task is not None or vec_normalize:
+                raise FmuEnvError(f"{run.folder} is a run, which has its own task and normalisation.")
+            problem, folder, name = run.problem, run.folder, run.folder.resolve().name
+            graph, original = run.graph(), run.policy()
+            say("Recording an episode of the policy.")
+            recording = record(problem, original.task, in_torch(original))
+        else:
+            if task is None:
+                raise FmuEnvError(
+                    "Name the task that this policy is for, with --task TASK (task= in Python)."
+                )
+            problem = Problem.load(task)
+            foreign = _foreign(policy, problem)
+            if isinstance(policy, str | PathLike):
+                folder, name = Path(policy).parent, Path(policy).stem
+            else:
+                folder, name = Path(), f"{problem.origin.name}_{foreign.name.lower()}"
+                vec_normalize = policy.get_vec_normalize_env() if vec_normalize is None else vec_normalize
+            say("Recording an episode of the policy.")
+            graph, recording = convert(foreign, problem, vec_normalize, scratch.path / "policy.onnx")
+
+        folder, name = Path(folder if out is None else out), re.sub(r"\W", "_", name, flags=re.ASCII)
+        folder.mkdir(parents=True, exist_ok=True)
+        paths = {kind: folder / f"{name}_{kind}.fmu" for kind in ([runtime] if runtime else RUNTIMES)}
+        for kind, path in paths.items():
+            candidate, plant = scratch.path / path.name, problem.plant.path
+            if kind == "native":
+                say(f"Compiling {path.name} for {', '.join(platforms) or 'no platform'}.")
+                if is_first_windows_build(platforms):
+                    say(SLOW_BUILD)
                 write_native_fmu(graph, candidate, fmi_version=fmi_version, platforms=platforms, plant=plant)
             else:
                 write_python_fmu(graph, candidate, plant=plant)
-            verify(candidate, graph, trace.signals[:-1], trace.commands)
-            path.parent.mkdir(parents=True, exist_ok=True)
+            verify(candidate, graph, recording.signals, recording.commands)
+            say(
+                f"Checked {path.name}: it gives the policy's commands at all {len(recording.signals):,} samples."
+            )
             with replacing(path) as draft:
                 shutil.copyfile(candidate, draft)
-    if hidden := hidden_signals(trace.task):
+    if hidden := hidden_signals(problem.task()):
         logger.warning(
             "The controller needs %s. Simulators connect only outputs, so make each an output of the plant.",
             ", ".join(f"'{name}'" for name in hidden),
         )
+    return paths
+
+
+def _is_policy_file(path: Path) -> bool:
+    return not path.is_dir() and path.suffix.lower() in (".zip", ".onnx")
+
+
+def _foreign(policy: "RunLike | BaseAlgorithm", problem: Problem) -> Foreign:
+    if isinstance(policy, str | PathLike):
+        policy = Path(policy)
+        if not policy.is_file():
+            raise FmuEnvError(f"There is no file {policy}.")
+        if policy.suffix.lower() == ".onnx":
+            return OnnxPolicy(policy, problem)
+    elif not hasattr(policy, "get_vec_normalize_env"):
+        raise FmuEnvError(f"A {type(policy).__name__} is not a run, a Stable-Baselines3 model or a file.")
+    require_sb3()
+    from fmu_env.export.sb3_policy import Sb3Policy
+
+    return Sb3Policy(policy, problem)

@@ -237,9 +237,12 @@ def test_pythonfmu_runs_in_a_bare_c_host_with_the_advised_environment(fmu_of, gr
     assert all(f"{name}=" in text and value in text for name, value in python_environment().items())
 
 
-def test_advice_covers_only_the_files_written():
-    text = advice({"native": Path("a.fmu")})
-    assert "a.fmu" in text
+@pytest.mark.parametrize("version", "23")
+def test_advice_covers_only_the_files_written(fmu_of, version):
+    path = fmu_of("truck", f"native{version}")
+    text = advice({"native": path})
+    assert all(part in text for part in (str(path), f"FMI {version},", "engine_on (Boolean)", "every 1 s"))
+    assert ("OMSimulator" in text) == (version == "2")
     assert "Python" not in text
 
 

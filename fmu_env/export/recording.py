@@ -1,0 +1,72 @@
+"""An episode of a policy in the Gymnasium environment, as its FMU must reproduce it. No graph takes part."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from fmu_env.controllers.policy import Policy
+from fmu_env.envs.env import Env
+from fmu_env.envs.problem import Problem
+from fmu_env.errors import PlantError
+from fmu_env.task.signals import CYCLE_SIGNAL, controller_signals
+from fmu_env.task.task import Task
+from fmu_env.task.tree import Signal, Source
+
+Act = Callable[[np.ndarray, dict[str, Any]], Any]
+"""From an observation and its info to an action."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A row for each sample."""
+
+    signals: np.ndarray
+    commands: np.ndarray
+    actions: list[Any]
+    starts: dict[str, float]
+    """The first row of signals, by name."""
+
+
+def record(problem: Problem, task: Task, act: Act) -> Recording:
+    """Drive the first cycle of `problem`, with actions in the space of `task`."""
+    signals = [signal for group in controller_signals(task) for signal in group]
+    sent, issued = [_expression(signal) for signal in signals], list(task.file.actions)
+    flat = any(actuator.values for actuator in task.actions.continuous)
+    rows, commands, actions = [], [], []
+    with Env(problem.each_cycle()[0], isolate=True, flat=flat, record=[*sent, *issued]) as env:
+        (observation, info), over = env.reset(seed=0), False
+        while not over:
+            rows.append([info["signals"][text] for text in sent])
+            actions.append(act(observation, info))
+            observation, _, terminated, truncated, info = env.step(actions[-1])
+            if "failure" in info:
+                raise PlantError(f"The episode for checking the FMU failed. {info['failure']}")
+            commands.append([info["signals"][name] for name in issued])
+            over = terminated or truncated
+    starts = {signal.name: value for signal, value in zip(signals, rows[0], strict=True)}
+    return Recording(np.array(rows), np.array(commands), actions, starts)
+
+
+def in_torch(policy: Policy) -> Act:
+    """The policy's actor for one episode, over which it keeps its memory."""
+    memory = torch.zeros(1, policy.actor.memory_size)
+
+    @torch.no_grad()
+    def act(observation: np.ndarray, info: dict[str, Any]) -> Any:
+        nonlocal memory
+        masks = torch.tensor(info.get("action_mask", ()), dtype=torch.float32)
+        action, memory = policy.actor(torch.tensor(observation)[None], masks[None], memory)
+        return policy.task.actions.to_space(action[0].numpy())
+
+    return act
+
+
+def _expression(signal: Signal) -> str:
+    if signal.source is Source.TRIP:
+        return signal.name.replace("_", ".")
+    if signal.source is Source.CYCLE and (match := CYCLE_SIGNAL.fullmatch(signal.name)):
+        return f"preview(cycle.{match['column']}, {(match['seconds'] or '0').replace('_', '.')})"
+    return f"var({signal.name!r})"
