@@ -106,7 +106,7 @@ class Rule(Agent):
     def connect(self, make_envs: MakeEnvs, seed: int) -> None:
         vehicle = self.task.file.vehicle
         self._envs = make_envs(
-            self.settings.num_envs, record=[vehicle.fuel_g, vehicle.soc] if vehicle else []
+            self.settings.num_envs, record=[vehicle.cost, vehicle.soc] if vehicle else []
         )
 
     @torch.no_grad()
@@ -132,7 +132,7 @@ class Rule(Agent):
     def _drive(self, candidates: Tensor) -> tuple[Tensor, Tensor]:
         """Each candidate's return and score, all on the same episode."""
         envs, vehicle = self._envs, self.task.file.vehicle
-        observations, _ = envs.reset(seed=[0] * envs.num_envs)
+        observations, first = envs.reset(seed=[0] * envs.num_envs)
         returns, scores = np.zeros(envs.num_envs), np.full(envs.num_envs, -np.inf)
         running, failure = np.ones(envs.num_envs, np.bool_), None
         while running.any():
@@ -147,19 +147,16 @@ class Rule(Agent):
                 running &= ~ended
                 failed = info.get("_failure", np.zeros_like(ended))
                 failure = info["failure"][failed][0] if failed.any() else failure
-                score = self._vehicle_score(info) if vehicle else returns
+                score = self._vehicle_score(first, info) if vehicle else returns
                 scores[ended & ~failed] = score[ended & ~failed]
         if np.isinf(scores).all() and failure:
             raise PlantError(f"The plant failed under every candidate rule. {failure}")
         return torch.from_numpy(returns), torch.from_numpy(scores)
 
-    def _vehicle_score(self, info: dict[str, Any]) -> np.ndarray:
+    def _vehicle_score(self, first: dict[str, Any], info: dict[str, Any]) -> np.ndarray:
         vehicle = self.task.file.vehicle
         assert vehicle
-        fuel, soc = info["signals"][vehicle.fuel_g], info["signals"][vehicle.soc]
-        # A breach ends the trip early, which saves fuel but is no success.
-        outside = np.abs(soc - np.clip(soc, *vehicle.soc_window)) + info["limit_violations"]
-        score: np.ndarray = (
-            -vehicle.corrected_fuel(fuel, soc) - WINDOW_PENALTY * vehicle.fuel_g_per_soc * outside
-        )
-        return score
+        start, soc = first["signals"][vehicle.soc][0], info["signals"][vehicle.soc]
+        outside = np.abs(soc - np.clip(soc, *vehicle.window(start))) + info["limit_violations"]
+        cost = vehicle.corrected_cost(info["signals"][vehicle.cost], start, soc)
+        return -cost * (1 + 100 * outside)  # type: ignore[no-any-return]

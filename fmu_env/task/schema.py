@@ -18,6 +18,7 @@ from fmu_env.errors import TaskError, suggest
 
 MAX_FILE_BYTES = 1_000_000
 MAX_CHOICES = 256
+SUSTAINING_MARGIN = 0.2
 
 Model = TypeVar("Model", bound=BaseModel)
 Positive = Annotated[float, Field(gt=0)]
@@ -154,19 +155,51 @@ class Limit(Range):
 
 
 class Vehicle(Table):
-    """The signals from which a vehicle's figures are taken."""
+    """The signals from which a vehicle's figures are taken. Totals count up from any start.
 
-    fuel_g: Expression
+    `soc` is the store that the controller manages. The cost is `fuel_g`, or `energy_j` without fuel.
+    """
+
+    fuel_g: Expression | None = None
+    energy_j: Expression | None = None
     soc: Expression
-    speed: Expression
-    distance: Expression
+    speed: Expression | None = None
+    distance: Expression | None = None
     engine_starts: Expression | None = None
-    soc_window: tuple[float, float]
-    fuel_g_per_soc: Positive
+    soc_window: tuple[float, float] | None = None
+    soc_range: tuple[float, float] = (0.1, 0.9)
+    fuel_g_per_soc: Positive | None = None
+    energy_j_per_soc: Positive | None = None
 
-    def corrected_fuel(self, fuel_g: Any, soc: Any) -> Any:
-        """The fuel that ending in the middle of the SOC window would have taken."""
-        return fuel_g + (sum(self.soc_window) / 2 - soc) * self.fuel_g_per_soc
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.fuel_g is None) == (self.energy_j is None):
+            raise ValueError("give fuel_g, or energy_j for a vehicle without fuel.")
+        if any(bounds and bounds[0] >= bounds[1] for bounds in (self.soc_window, self.soc_range)):
+            raise ValueError("soc_window and soc_range are [lowest, highest].")
+        return self
+
+    @property
+    def cost_name(self) -> str:
+        return "energy_j" if self.fuel_g is None else "fuel_g"
+
+    @property
+    def cost(self) -> str:
+        return self.fuel_g or self.energy_j or ""
+
+    def window(self, first_soc: float) -> tuple[float, float]:
+        """Where the SOC must end."""
+        return self.soc_window or (first_soc - SUSTAINING_MARGIN, first_soc + SUSTAINING_MARGIN)
+
+    def target(self, first_soc: float) -> float:
+        """The final SOC at which costs are compared: the start, or the middle of a window away from it."""
+        lowest, highest = self.window(first_soc)
+        return first_soc if lowest <= first_soc <= highest else (lowest + highest) / 2
+
+    def corrected_cost(self, cost: Any, first_soc: float, last_soc: Any) -> Any:
+        """The cost of ending at the target, by the task's fixed factor. None if it gives no factor."""
+        factor = self.fuel_g_per_soc if self.fuel_g else self.energy_j_per_soc
+        return cost + (self.target(first_soc) - last_soc) * factor if factor else None
 
 
 class TaskFile(Table):

@@ -24,14 +24,14 @@ def figures(controller: str, trace: Trace) -> Figures:
     if (vehicle := trace.task.file.vehicle) is None:
         return result
     series = {name: values for (group, name), values in trace.watched.items() if group == "vehicle"}
-    fuel, soc = float(series["fuel_g"][-1] - series["fuel_g"][0]), float(series["soc"][-1])
-    result |= {
-        "fuel_g": fuel,
-        "fuel_corrected_g": vehicle.corrected_fuel(fuel, soc),
-        "soc_final": soc,
-        "distance_m": float(series["distance"][-1] - series["distance"][0]),
-    }
-    if "trace" in series:
+    socs = series["soc"].tolist()
+    cost = float(series[vehicle.cost_name][-1] - series[vehicle.cost_name][0])
+    corrected = vehicle.cost_name.replace("_", "_corrected_")
+    result |= {vehicle.cost_name: cost, corrected: vehicle.corrected_cost(cost, socs[0], socs[-1])}
+    result["soc_final"] = socs[-1]
+    if "distance" in series:
+        result["distance_m"] = float(series["distance"][-1] - series["distance"][0])
+    if "trace" in series and "speed" in series:
         result["speed_error_max_mps"] = float(np.abs(series["speed"] - series["trace"]).max())
     if "engine_starts" in series:
         result["engine_starts"] = int(series["engine_starts"][-1])
