@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from fmu_env.cli import plant_commands
 from fmu_env.errors import FmuEnvError
 
 app = typer.Typer(
@@ -18,6 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(plant_commands.commands)
 
 TaskName = Annotated[str, Argument(metavar="TASK", help="A task file, a built-in task or a run folder.")]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]

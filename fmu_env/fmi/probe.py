@@ -65,13 +65,14 @@ class Probe:
         level, script, run = self._scout(accuracy.first_tries, scripts)
         if run.failure and not run.ticks:
             raise PlantError(f"{self._name} does not run. {run.failure}{accuracy.hint}")
+        chosen = next(index for index, each in enumerate(scripts) if each is script)
         if not self._choices.repeatable:
             if interface == "cs" and len(accuracy.levels) > 1:
                 raise PlantError(
                     f"With plant.repeatable = false, no sub-step can be found for {self._name}."
                     " Set `substep` under [plant]."
                 )
-            return replace(level, renewal="instantiate")
+            return replace(level, renewal="instantiate", script=chosen, proved_ticks=run.ticks)
 
         # A disturbance that fails at once gives way to the episode itself, which is then out of phase.
         script = script.first(run.ticks)
@@ -79,7 +80,7 @@ class Probe:
         disturbance = script.disturbance.first(survived) if survived >= FEWEST_TICKS else script.episode
         script = Script(script.episode, disturbance)
         self._prove_repeatable(level, script)
-        handling = self._separate(accuracy.choose(script, ticks), script)
+        handling = self._separate(replace(accuracy.choose(script, ticks), script=chosen), script)
         if run.failure and run.ticks < min(ENOUGH_TICKS, ticks // 2) and not handling.caveat:
             caveat = f"{self._name} could only be probed for {run.ticks} steps. {run.failure}"
             return replace(handling, caveat=caveat)
@@ -132,7 +133,7 @@ class Probe:
             handling = replace(handling, renewal="instantiate")
         elif self._trials.process_for_each:
             handling = replace(handling, renewal="restart")
-        handling = replace(handling, resets=resets)
+        handling = replace(handling, resets=resets, proved_ticks=script.episode.ticks)
         if self._trials.process_for_each:
             return replace(handling, isolation="process")
 

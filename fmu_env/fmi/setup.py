@@ -57,6 +57,9 @@ class Handling:
     """Whether the FMU's own reset is exact."""
     renewal: Renewal = "reload"
     """What else gives a clean instance: instantiating, a new copy of the library, or a new process."""
+    script: int = 0
+    proved_ticks: int = 0
+    """Which of the probe's scripts the plant could take, and for how long."""
     caveat: str = ""
     """What the probe could not prove, for the user."""
 

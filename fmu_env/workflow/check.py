@@ -1,0 +1,222 @@
+"""The preflight of a plant and its task: each test says what it found, and what to change."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fmu_env.envs.episodes import logger, most_envs
+from fmu_env.envs.factory import make_vec
+from fmu_env.envs.problem import Problem, TaskLike
+from fmu_env.errors import FmuEnvError, PlantError
+from fmu_env.fmi.convergence import PROMISED_ERROR, REFINEMENT, deviations
+from fmu_env.fmi.failure import culprit
+from fmu_env.fmi.setup import Handling
+from fmu_env.fmi.trials import FEWEST_TICKS, Episode
+from fmu_env.task.signals import hidden_signals
+from fmu_env.task.task import Task
+from fmu_env.variables import Variable
+from fmu_env.workflow.bench import Bench
+from fmu_env.workflow.inspect_plant import INTERFACE_NAMES
+
+TRIAL_ENVS, TRIAL_SECONDS = 16, 1.0
+SLOW_STEPS_PER_SECOND = 500
+ISOLATION = {
+    "shared": "Instances share one library",
+    "library": "Each instance gets its own copy of the library",
+    "process": "Each instance needs its own process",
+}
+RENEWAL = {"instantiate": "a new instance", "reload": "a new copy of the library", "restart": "a new process"}
+
+
+class Finding(NamedTuple):
+    verdict: Literal["ok", "warning", "fault"]
+    topic: str
+    text: str
+
+
+def check(task: TaskLike) -> Iterator[Finding]:
+    """Yield each finding as its test ends. A mistake in the task file itself is raised."""
+    problem = Problem.load(task)
+    bound = problem.task()
+    topic = "loading"
+    try:
+        with _no_warnings(), closing(Bench(problem)) as bench:
+            plant, interface = problem.plant, INTERFACE_NAMES[bench.handling.interface]
+            yield Finding("ok", topic, f"{plant.path.name} runs as FMI {plant.model.fmiVersion} {interface}.")
+            topic = "parameters"
+            reference = bench.play(bench.episode)
+            yield _step_size(problem, bench, reference)
+            if bound.file.plant.repeatable:
+                yield from _repetition(bench, reference)
+                yield from _actions(bound, bench, reference)
+                yield from _parameters(bench, reference)
+            else:
+                yield Finding("warning", "replay", "With plant.repeatable = false, no runs can be compared.")
+        topic = "episodes"
+        yield from _task(bound)
+        if bound.observations:
+            with _no_warnings():
+                yield from _episodes(problem)
+    except FmuEnvError as error:
+        yield Finding("fault", topic, str(error))
+
+
+@contextmanager
+def _no_warnings() -> Iterator[None]:
+    """The findings say the same."""
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+def _step_size(problem: Problem, bench: Bench, reference: np.ndarray) -> Finding:
+    handling, plant = bench.handling, problem.origin.file.plant
+    substep = plant.step / handling.substeps
+    method = (
+        f"Solved at a tolerance of {handling.tolerance:g}, in steps of at most {substep:g} s"
+        if handling.interface == "me"
+        else f"Co-simulated in steps of {substep:g} s, {handling.substeps:,} to a tick"
+    )
+    if handling.caveat:
+        return Finding("warning", "step size", f"{method}. {handling.caveat}")
+    decided = (
+        "substep" if plant.substep else "tolerance" if plant.tolerance and handling.interface == "me" else ""
+    )
+    if not decided:
+        return Finding("ok", "step size", f"{method}, as found over {handling.proved_ticks:,} ticks.")
+    error = _change_when_refined(problem, handling, bench.episode, reference) if plant.repeatable else 0.0
+    if error <= PROMISED_ERROR:
+        return Finding("ok", "step size", f"{method}, as plant.{decided} says.")
+    advice = f"Unless the model is meant for just this setting, remove plant.{decided} or make it smaller."
+    return Finding("warning", "step size", f"{method}. A finer run differs by {error:.2%}. {advice}")
+
+
+def _change_when_refined(
+    problem: Problem, handling: Handling, episode: Episode, reference: np.ndarray
+) -> float:
+    file = problem.origin.file
+    substep = file.plant.step / handling.substeps / REFINEMENT
+    finer = {"interface": handling.interface, "substep": substep, "tolerance": handling.tolerance / 100}
+    file = file.model_copy(update={"plant": file.plant.model_copy(update=finer)})
+    try:
+        with closing(Bench(replace(problem, origin=replace(problem.origin, file=file)))) as bench:
+            outputs = bench.play(episode)
+    except PlantError:  # A plant that refuses finer steps has a fixed one.
+        return 0.0
+    return float(deviations(reference, outputs).max(initial=0)) if len(outputs) and len(reference) else 0.0
+
+
+def _repetition(bench: Bench, reference: np.ndarray) -> Iterator[Finding]:
+    handling, fix = (
+        bench.handling,
+        "Look in the model for a random seed, the clock, or a file that it writes.",
+    )
+    bench.play(bench.disturbance.first(bench.episode.ticks // 2))
+    if np.array_equal(bench.play(bench.episode), reference):
+        means = "the FMU's own reset" if handling.resets else RENEWAL[handling.renewal]
+        yield Finding("ok", "replay", f"An episode repeats bit for bit. Each starts from {means}.")
+    else:
+        yield Finding("fault", "replay", f"The same episode gave other results after a reset. {fix}")
+    if np.array_equal(bench.play(bench.episode, beside=True), reference):
+        yield Finding("ok", "independence", f"{ISOLATION[handling.isolation]}, and none disturbs another.")
+    else:
+        yield Finding("fault", "independence", f"Instances disturb each other. Use one environment. {fix}")
+
+
+def _actions(task: Task, bench: Bench, reference: np.ndarray) -> Iterator[Finding]:
+    for column, actuator in enumerate(task.actions.actuators):
+        name = actuator.variable.name
+        variants = []
+        for value in (actuator.lowest, actuator.highest):
+            inputs = bench.episode.inputs.copy()
+            inputs[1:, column] = value
+            variants.append(bench.episode._replace(inputs=inputs))
+        advice = "Check that it is connected in the model and that its range is wide enough, or remove it."
+        yield _effect(f"action {name}", name, variants, bench, reference, advice)
+
+
+def _parameters(bench: Bench, reference: np.ndarray) -> Iterator[Finding]:
+    for column, variable in enumerate(bench.wiring.parameters):
+        variants = []
+        for value in _other_values(variable, bench.episode.parameters[column]):
+            parameters = bench.episode.parameters.copy()
+            parameters[column] = value
+            variants.append(bench.episode._replace(parameters=parameters))
+        advice = "The exporter may have evaluated it. Export it as a tunable parameter, or remove it."
+        if variants:
+            yield _effect(f"parameter {variable.name}", variable.name, variants, bench, reference, advice)
+
+
+def _other_values(variable: Variable, value: float) -> list[float]:
+    """Near ones first, which the plant is likelier to take."""
+    size = abs(value) or 1.0
+    changes = [share * size for share in (0.1, -0.1, 1, -0.9)] if variable.is_real else [1, -1]
+    near = np.clip(value + np.array(changes), variable.minimum, variable.maximum).tolist()
+    return [other for other in dict.fromkeys(variable.items.values() or near) if other != value]
+
+
+def _effect(
+    topic: str, name: str, variants: list[Episode], bench: Bench, reference: np.ndarray, advice: str
+) -> Finding:
+    names = np.array([each.name for each in bench.wiring.outputs], str)
+    for episode in variants:
+        outputs = bench.play(episode)
+        ticks = min(len(outputs), len(reference))
+        moved = names[(outputs[:ticks] != reference[:ticks]).any(axis=0) & (names != name)].tolist()
+        if moved:
+            more = f" and {len(moved) - 3} more" if len(moved) > 3 else ""
+            return Finding("ok", topic, f"It changes {', '.join(moved[:3])}{more}.")
+        if len(outputs) != len(reference):
+            return Finding("ok", topic, "It changes how long the plant runs.")
+    steps = bench.episode.ticks
+    return Finding("fault", topic, f"It had no effect in {steps:,} ticks on what the task reads. {advice}")
+
+
+def _task(task: Task) -> Iterator[Finding]:
+    for section in ("actions", "observations", "reward"):
+        if not getattr(task.file, section):
+            yield Finding("warning", section, f"Training needs at least one entry under [{section}].")
+    if hidden := hidden_signals(task):
+        text = (
+            f"These are not outputs: {', '.join(hidden)}. Training can read them, but a simulator cannot"
+            " connect them to the controller FMU until the plant is exported with them as outputs."
+        )
+        yield Finding("warning", "observations", text)
+
+
+def _episodes(problem: Problem) -> Iterator[Finding]:
+    """Training as it begins: random actions, with the task's rewards and limits."""
+    with closing(make_vec(problem, min(TRIAL_ENVS, most_envs(problem)), training=True)) as envs:
+        envs.action_space.seed(0)
+        envs.reset(seed=0)
+        steps, terminations, seconds = 0, 0, 0.0
+        while seconds < TRIAL_SECONDS or steps < FEWEST_TICKS * envs.num_envs:
+            actions, started = envs.action_space.sample(), time.perf_counter()
+            _, _, terminated, _, info = envs.step(actions)
+            seconds += time.perf_counter() - started
+            if "failure" in info:
+                advice = "Narrow the actions, or add [limits] that end the episode first."
+                failure = culprit(info["failure"][info["_failure"]])
+                yield Finding("fault", "episodes", f"Under random actions: {failure}\n{advice}")
+                return
+            steps, terminations = steps + envs.num_envs, terminations + int(terminated.sum())
+
+    if terminations * FEWEST_TICKS > steps:
+        text = "Under random actions, episodes end within a few steps. Widen [limits], or shorten plant.step."
+        yield Finding("warning", "episodes", text)
+    else:
+        yield Finding("ok", "episodes", f"{steps:,} steps under random actions, without a failure.")
+    speed = f"{steps / seconds:,.0f} steps a second with {envs.num_envs} environments."
+    if steps / seconds >= SLOW_STEPS_PER_SECOND:
+        yield Finding("ok", "speed", speed)
+    else:
+        advice = "Train with sac, which needs fewer steps, or export the plant for Model Exchange."
+        yield Finding("warning", "speed", f"{speed} {advice}")
