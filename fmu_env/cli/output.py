@@ -1,6 +1,7 @@
 """Printing results, as tables for people or as JSON for programs."""
 
 import json
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,43 +9,47 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-# The heading and the format of each figure that tables show.
-COLUMNS = {
-    "controller": ("Controller", "{}"),
-    "cycle": ("Cycle", "{}"),
-    "fuel_g": ("Fuel, g", "{:,.0f}"),
-    "fuel_corrected_g": ("Corrected, g", "{:,.0f}"),
-    "soc_final": ("Final SOC", "{:.4f}"),
-    "engine_starts": ("Starts", "{}"),
-    "return": ("Return", "{:.5g}"),
-    "limit_violations": ("Breaches", "{}"),
-}
+from fmu_env.workflow.columns import Column, Group, shown_columns
+
+FIGURES_WIDTH = 100
 
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: int | None = None) -> None:
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: int | None = None, widest: int = 1000) -> None:
     """The first `left` columns, or all, are text. The others are numbers."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, heading in enumerate(headings):
-        table.add_column(
-            heading, justify="left" if left is None or index < left else "right", overflow="fold"
-        )
+        is_text = left is None or index < left
+        table.add_column(heading, justify="left" if is_text else "right", overflow="fold")
     for row in rows:
         table.add_row(*row)
     console = Console(markup=False, highlight=False, emoji=False)
     # A pipe has no width to fit.
-    console.width = console.width if console.is_terminal else 1000
+    console.width = min(console.width, widest) if console.is_terminal else widest
     console.print(table)
 
 
 def print_figures(results: Sequence[dict[str, Any]], as_json: bool = False) -> None:
+    """One table, or two where one would be too wide, and then the reasons for invalid runs."""
     if as_json:
         return print_json(results)
-    keys = [key for key in COLUMNS if any(result.get(key) is not None for result in results)]
-    rows = (
-        ["-" if row.get(key) is None else COLUMNS[key][1].format(row[key]) for key in keys] for row in results
-    )
-    print_table([COLUMNS[key][0] for key in keys], rows, left=1 + ("cycle" in keys))
+    columns = shown_columns(results)
+    names, main, details = ([each for each in columns if each.group is group] for group in Group)
+    fits = sum(_width(column, results) + 1 for column in columns) <= FIGURES_WIDTH
+    for index, figures in enumerate([main + details] if fits or not main else [main, details]):
+        if index:
+            print()
+        rows = ([column.text(result) for column in names + figures] for result in results)
+        print_table([column.title for column in names + figures], rows, len(names), FIGURES_WIDTH)
+    if invalid := [result for result in results if result.get("invalid_reason")]:
+        print()
+    for result in invalid:
+        run = " on ".join(column.text(result) for column in names)
+        print(textwrap.fill(f"{run} is invalid: {result['invalid_reason']}", FIGURES_WIDTH))
+
+
+def _width(column: Column, results: Sequence[dict[str, Any]]) -> int:
+    return 1 + max(map(len, [column.title, *map(column.text, results)]))

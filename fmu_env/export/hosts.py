@@ -36,9 +36,7 @@ def advice(paths: Mapping[str, Path]) -> str:
 def _signals(path: Path) -> list[str]:
     description = fmpy.read_model_description(path, validate=False)
     step = float(description.defaultExperiment.stepSize)
-    lines = [
-        f"The controller samples every {step:g} s. In Co-Simulation, step the master at {step / 10:g} s or less."
-    ]
+    lines = [f"The controller samples every {step:g} s. Step a master at {step / 10:g} s or less."]
     for causality in ("input", "output", "parameter"):
         entries = [_entry(each) for each in description.modelVariables if each.causality == causality]
         if entries:
@@ -61,7 +59,7 @@ def _native(path: Path, prefer: bool) -> list[str]:
         folders = sorted({name.split("/")[1] for name in archive.namelist() if name.startswith("binaries/")})
     lines = [
         f"{path}{' (prefer this one)' * prefer}",
-        f"  Needs nothing on the host. FMI {version}, with {', '.join([*folders, 'its sources'])}.",
+        f"  Needs nothing on the host. FMI {version}, with {' and '.join([*folders, 'its sources'])}.",
     ]
     if version == "3":
         return [*lines, "  For FMPy, Simulink and Dymola. OpenModelica takes FMI 2 only."]

@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from fmu_env.errors import TaskError, suggest
+from fmu_env.task.preset_terms import names_presets, written_out
 
 MAX_FILE_BYTES = 1_000_000
 MAX_CHOICES = 256
@@ -158,6 +159,7 @@ class Vehicle(Table):
     """The signals from which a vehicle's figures are taken. Totals count up from any start.
 
     `soc` is the store that the controller manages. The cost is `fuel_g`, or `energy_j` without fuel.
+    Units are SI, but for names that end in `_g` (grams, or grams a second) or `_kwh`, and the density.
     """
 
     fuel_g: Expression | None = None
@@ -171,6 +173,37 @@ class Vehicle(Table):
     fuel_g_per_soc: Positive | None = None
     energy_j_per_soc: Positive | None = None
 
+    shifts: Expression | None = None
+    nox_g: Expression | None = None
+    battery_wear: Expression | None = None
+    """The share of the battery's life that is used."""
+    battery_temperature: Expression | None = None
+    battery_kwh: Expression | None = None
+    soc_start: Expression | None = None
+    soc_reference: Expression | None = None
+    """Where charge terms want the SOC to be now."""
+    drawn_j: Expression | None = None
+    """The energy drawn so far from the store that `soc` describes."""
+    engine_speed: Expression | None = None
+    engine_torque: Expression | None = None
+    fuel_rate_g: Expression | None = None
+    demand_power: Expression | None = None
+    source_power: Expression | None = None
+    """What the engine, the generator or the fuel cell gives towards the demand."""
+    battery_power: Expression | None = None
+    capacitor_power: Expression | None = None
+    loss_power: Expression | None = None
+
+    fuel_density: Positive | None = None
+    """In kg/L. A fuel without one is reported by mass."""
+    heating_value: Positive | None = None
+    price_per_kg: Positive = 1.3
+    max_fuel_rate_g: Positive | None = None
+    max_power: Positive | None = None
+    """The fastest rise of `energy_j`."""
+    equivalence_factor: Positive | None = None
+    """The joules of fuel, or of `energy_j`, that a joule in the store is worth."""
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if (self.fuel_g is None) == (self.energy_j is None):
@@ -178,6 +211,18 @@ class Vehicle(Table):
         if any(bounds and bounds[0] >= bounds[1] for bounds in (self.soc_window, self.soc_range)):
             raise ValueError("soc_window and soc_range are [lowest, highest].")
         return self
+
+    @property
+    def signals(self) -> dict[str, str]:
+        return {name: text for name, text in self if isinstance(text, str)}
+
+    @property
+    def preset_values(self) -> dict[str, float | str]:
+        values = {name: value for name, value in self if isinstance(value, str | float)}
+        values |= {f"soc_window[{index}]": bound for index, bound in enumerate(self.soc_window or ())}
+        lowest, highest = self.soc_window or self.soc_range
+        values |= {"soc_floor": lowest, "soc_ceiling": max(highest, self.soc_range[1])}
+        return values | ({"cost_per_j": 1e-3} if self.energy_j else {})
 
     @property
     def cost_name(self) -> str:
@@ -218,6 +263,15 @@ class TaskFile(Table):
     plot: dict[str, dict[str, Expression]] = {}
     agents: dict[str, dict[str, Any]] = {}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _write_out_presets(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and names_presets(given.get("reward"))):
+            return given
+        rest = validate(cls, given | {"reward": {}}, "")
+        reward, limits = written_out(given["reward"], rest.vehicle.preset_values if rest.vehicle else {})
+        return given | {"reward": reward, "limits": rest.limits | limits}
+
 
 def read_task_file(path: Path) -> TaskFile:
     try:
@@ -250,4 +304,5 @@ def validate(model: type[Model], given: Any, prefix: str) -> Model:
             "missing": "this is required.",
             "value_error": first["msg"].removeprefix("Value error, "),
         }.get(first["type"], f"{first['msg']}, not {repr(first['input'])[:60]}.")
-        raise TaskError(f"{prefix}{key}: {reason}" if key else f"{prefix.rstrip('.: ')}: {reason}") from None
+        place = f"{prefix}{key}" if key else prefix.rstrip(".: ")
+        raise TaskError(f"{place}: {reason}" if place else reason) from None

@@ -62,6 +62,8 @@ class Task:
         self.inputs = {name: self._input(name, text) for name, text in file.inputs.items()}
         self.actions = Actions([self._actuator(name, action) for name, action in file.actions.items()], flat)
         self.observations = {name: self._observation(name, each) for name, each in file.observations.items()}
+        named = file.vehicle.signals if file.vehicle else {}
+        self.vehicle = {name: self.expression(f"vehicle.{name}", text) for name, text in named.items()}
         self.breaches = {text: self._breach(text, limit) for text, limit in file.limits.items()}
         self.endings = {
             n: self._term(f"endings.{n}", term, Moment.OUTCOME) for n, term in file.endings.items()
@@ -71,10 +73,6 @@ class Task:
             if limit.penalty:
                 self.terms[f"limit {text}"] = 0 - self.breaches[text] * limit.penalty
 
-        figures = file.vehicle.model_dump() if file.vehicle else {}
-        self.vehicle = {
-            n: self.expression(f"vehicle.{n}", x) for n, x in figures.items() if isinstance(x, str)
-        }
         self.plot = {
             panel: {line: self.expression(f"plot.{panel}.{line}", text) for line, text in lines.items()}
             for panel, lines in file.plot.items()

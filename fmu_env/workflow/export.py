@@ -108,9 +108,7 @@ def export_controller(
             else:
                 write_python_fmu(graph, candidate, plant=plant)
             verify(candidate, graph, recording.signals, recording.commands)
-            say(
-                f"Checked {path.name}: it gives the policy's commands at all {len(recording.signals):,} samples."
-            )
+            say(f"Checked {path.name}: it gives the policy's commands at {len(recording.signals):,} samples.")
             with replacing(path) as draft:
                 shutil.copyfile(candidate, draft)
     if hidden := hidden_signals(problem.task()):

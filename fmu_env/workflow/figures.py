@@ -8,9 +8,18 @@ from typing import Any
 import numpy as np
 
 from fmu_env.storage import replacing
+from fmu_env.task.schema import Vehicle
 from fmu_env.workflow.closed_loop import Trace
 
 Figures = dict[str, Any]
+
+MILE_M, GALLON_L, KWH_J = 1609.344, 3.785411784, 3.6e6
+GALLON_EQUIVALENT_J = 33.7 * KWH_J
+
+
+def vehicle_series(trace: Trace) -> dict[str, np.ndarray]:
+    """The signals of [vehicle], and the cycle's speed as "trace"."""
+    return {name: values for (group, name), values in trace.watched.items() if group == "vehicle"}
 
 
 def figures(controller: str, trace: Trace) -> Figures:
@@ -23,19 +32,39 @@ def figures(controller: str, trace: Trace) -> Figures:
     }
     if (vehicle := trace.task.file.vehicle) is None:
         return result
-    series = {name: values for (group, name), values in trace.watched.items() if group == "vehicle"}
+    series = vehicle_series(trace)
+    gained = {name: float(values[-1] - values[0]) for name, values in series.items()}
     socs = series["soc"].tolist()
-    cost = float(series[vehicle.cost_name][-1] - series[vehicle.cost_name][0])
+    cost = gained[vehicle.cost_name]
     corrected = vehicle.cost_name.replace("_", "_corrected_")
     result |= {vehicle.cost_name: cost, corrected: vehicle.corrected_cost(cost, socs[0], socs[-1])}
     result["soc_final"] = socs[-1]
     if "distance" in series:
-        result["distance_m"] = float(series["distance"][-1] - series["distance"][0])
+        result["distance_m"] = gained["distance"]
+        result |= consumption(vehicle, cost, gained["distance"])
     if "trace" in series and "speed" in series:
         result["speed_error_max_mps"] = float(np.abs(series["speed"] - series["trace"]).max())
-    if "engine_starts" in series:
-        result["engine_starts"] = int(series["engine_starts"][-1])
-    return result
+    result |= {name: round(gained[name]) for name in ("engine_starts", "shifts") if name in gained}
+    return result | {name: gained[name] for name in ("battery_wear", "nox_g") if name in gained}
+
+
+def consumption(vehicle: Vehicle, cost: float, metres: float) -> Figures:
+    """Of the fuel burnt, or of `energy_j`, with no correction for the SOC. None where it has no meaning."""
+    gallons: float | None
+    if vehicle.energy_j:
+        key, amount, gallons = "energy_kwh_per_100km", cost / KWH_J, cost / GALLON_EQUIVALENT_J
+    elif vehicle.fuel_density:
+        key, amount = "fuel_l_per_100km", cost / 1000 / vehicle.fuel_density
+        gallons = amount / GALLON_L
+    else:
+        key, amount = "fuel_kg_per_100km", cost / 1000
+        gallons = vehicle.heating_value and amount * vehicle.heating_value / GALLON_EQUIVALENT_J
+    return {
+        key: amount * 1e5 / metres if metres > 0 else None,
+        "mpg" if key == "fuel_l_per_100km" else "mpge": (
+            metres / MILE_M / gallons if gallons and gallons > 0 else None
+        ),
+    }
 
 
 def write_csv(trace: Trace, signal_names: list[str], path: str | PathLike[str]) -> None:
@@ -46,7 +75,8 @@ def write_csv(trace: Trace, signal_names: list[str], path: str | PathLike[str]) 
     columns |= dict(zip(task.file.actions, np.vstack([trace.commands, trace.commands[-1:]]).T, strict=True))
     for (group, name), values in trace.watched.items():
         if group == "vehicle":
-            columns.setdefault("cycle_speed" if name == "trace" else name, values)
+            heading = f"vehicle.{name}" if name in task.file.actions else name
+            columns.setdefault("cycle_speed" if name == "trace" else heading, values)
         elif group != "observations":
             columns.setdefault(task.file.plot[group][name], values)
     columns |= {f"reward.{name}": np.append(0.0, values) for name, values in trace.terms.items()}

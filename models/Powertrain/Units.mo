@@ -3,6 +3,7 @@ package Units "Physical quantities"
   type Acceleration = Real(unit = "m/s2");
   type AngularVelocity = Real(unit = "rad/s");
   type Area = Real(unit = "m2");
+  type Capacitance = Real(unit = "F");
   type Charge = Real(unit = "C");
   type Current = Real(unit = "A");
   type Density = Real(unit = "kg/m3");
@@ -14,6 +15,7 @@ package Units "Physical quantities"
   type Mass = Real(unit = "kg");
   type MassFlowRate = Real(unit = "kg/s");
   type Power = Real(unit = "W");
+  type PowerRate = Real(unit = "W/s");
   type Ratio = Real(unit = "1");
   type Resistance = Real(unit = "Ohm");
   type SpecificEnergy = Real(unit = "J/kg");

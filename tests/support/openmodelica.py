@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fmu_env.workflow.build import LIBRARY, modelica_string, run_omc
+from fmu_env.workflow.library import LIBRARY
+from fmu_env.workflow.omc import modelica_string, run_omc
 
 needs_omc = pytest.mark.skipif(shutil.which("omc") is None, reason="OpenModelica's omc is not on PATH")
 

@@ -80,6 +80,23 @@ VARIANTS = {
     "fixed_step_multiples": Variant("cs"),
     # One Euler step for each fmi2DoStep, however long.
     "euler": Variant("cs"),
+    # Takes as many Euler steps of 0.01 s as fit into each fmi2DoStep, and does not say so.
+    "rounded_step": Variant("cs"),
+    # Each fmi2DoStep, however long, moves x a tenth of the way to gain * u.
+    "discrete": Variant("cs"),
+    # "euler", which also counts its calls.
+    "counting": Variant("cs", [Variable("calls", "output", type="Integer")]),
+    # "euler", which aborts above `highest_u`, after `lifetime`, and at a start above `highest_x0`. Below
+    # `lowest_u` it prints "the tank is empty" and returns an error.
+    "fragile": Variant(
+        "cs",
+        [
+            *(Variable(name, "parameter", 1e9) for name in ("highest_u", "lifetime", "highest_x0")),
+            Variable("lowest_u", "parameter", -1e9),
+        ],
+    ),
+    # Lorenz's system in x, v and w from (x0, 5, 20), with u added to der(x). One RK4 step for each call.
+    "chaotic": Variant(variables=[Variable(name, "local") for name in ("v", "der(v)", "w", "der(w)")]),
     # Adds noise from the clock, up to 0.1 a second, to x.
     "noisy": Variant("cs"),
     # `fault`: 1 segfaults, 2 aborts, 3 hangs, 4 logs "valve 7 is stuck at 2.5 bar (inlet)" through a

@@ -1,3 +1,3 @@
 within Powertrain;
-package Combustion "Engines"
+package Combustion "Engines and their exhaust"
 end Combustion;

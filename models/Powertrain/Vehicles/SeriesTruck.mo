@@ -7,7 +7,7 @@ model SeriesTruck "Class 8 series hybrid truck with a driver, commanded by engin
   parameter Units.Ratio soc0(min = 0, max = 1) = 0.85 "Initial state of charge" annotation(Evaluate = false);
   parameter Units.Velocity v0(min = 0) = 0 "Initial speed" annotation(Evaluate = false);
   parameter Units.Length distance0 = 0 "Initial odometer reading" annotation(Evaluate = false);
-  parameter Units.Mass start_fuel(min = 0) = 0.004 "Extra fuel for each engine start" annotation(Evaluate = false);
+  parameter Units.Mass start_fuel(min = 0) = 0.0015 "Extra fuel for each engine start" annotation(Evaluate = false);
   parameter Units.Temperature coolant_temperature(min = 233) = 298.15 "Temperature of the battery's coolant" annotation(Evaluate = false);
   parameter Units.Time look_ahead(min = 0) = 0.5 "Driver's look-ahead: half the time for which v_ref is held" annotation(Evaluate = false);
 

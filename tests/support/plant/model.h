@@ -65,6 +65,11 @@ static void set_initial_state(Plant *p) {
     R(x) = R(x0) + (STALE_RESET ? p->leftover : 0) + (STALE_LIBRARY ? library_leftover : 0);
 #if STIFF
     R(z) = R(x);
+#elif CHAOTIC
+    R(v) = 5;
+    R(w) = 20;
+#elif FRAGILE
+    if (R(x0) > R(highest_x0)) abort();
 #endif
     share_state(p);
 }
@@ -75,6 +80,10 @@ static void evaluate(Plant *p) {
 #if STIFF
     R(der_z) = (R(x) - R(z)) / FAST_TIME_CONSTANT;
     R(y) = R(z);
+#elif CHAOTIC
+    R(der_x) = 10 * (R(v) - R(x)) + R(u);
+    R(der_v) = R(x) * (28 - R(w)) - R(v);
+    R(der_w) = R(x) * R(v) - 8 * R(w) / 3;
 #elif FAULTY
     if (I(fault) == 5) R(y) = NAN;
 #elif DEAF_PARAMETER
@@ -96,6 +105,9 @@ static fmi2Status misbehave(Plant *p) {
     while (I(fault) == 3) sleep(1);
     if (I(fault) == 4) return FAIL("valve %d is stuck at %.1f bar (%s)", 7, 2.5, "inlet");
     if (I(fault) == 6) p->wants_to_end = 1;
+#elif FRAGILE
+    if (R(u) > R(highest_u) || p->time > R(lifetime)) abort();
+    if (R(u) < R(lowest_u)) return printf("the tank is empty\n"), fmi2Error;
 #endif
     return fmi2OK;
 }
@@ -124,15 +136,39 @@ static void complete_step(Plant *p) {
     chat(p);
 }
 
+#if CHAOTIC
+static void runge_kutta(Plant *p, double step) {
+    double *states[] = {&R(x), &R(v), &R(w)}, *slopes[] = {&R(der_x), &R(der_v), &R(der_w)};
+    double start[] = {R(x), R(v), R(w)}, sum[3] = {0};
+    for (int stage = 0; stage < 4; stage++) {
+        evaluate(p);
+        for (int i = 0; i < 3; i++) {
+            sum[i] += *slopes[i] * (stage % 3 ? 2 : 1);
+            *states[i] = start[i] + step * (stage == 3 ? sum[i] / 6 : *slopes[i] * (stage < 2 ? 0.5 : 1));
+        }
+    }
+}
+#endif
+
 /* The co-simulation solver. */
 static fmi2Status advance(Plant *p, double step) {
     double target = R(gain) * R(u);
+#if CHAOTIC
+    return runge_kutta(p, step), fmi2OK;
+#elif COUNTING
+    I(calls)++;
+#endif
     if (FIXED_STEP || FIXED_STEP_MULTIPLES) {
         long count = lround(step / FIXED_STEP_SIZE);
         if (count < 1 || fabs(step / FIXED_STEP_SIZE - count) > 1e-6 || (FIXED_STEP && count != 1))
             return FAIL("a step of %g s does not fit the fixed step of %g s", step, FIXED_STEP_SIZE);
         while (count--) R(x) += FIXED_STEP_SIZE * (target - R(x)) / R(tau);
-    } else if (EULER) {
+    } else if (ROUNDED_STEP) {
+        for (long count = (long)(step / FIXED_STEP_SIZE + 1e-6); count--;)
+            R(x) += FIXED_STEP_SIZE * (target - R(x)) / R(tau);
+    } else if (DISCRETE) {
+        R(x) += 0.1 * (target - R(x));
+    } else if (EULER || COUNTING || FRAGILE) {
         R(x) += step * (target - R(x)) / R(tau);
     } else {
         R(x) = target + (R(x) - target) * exp(-step / R(tau));

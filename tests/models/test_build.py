@@ -11,15 +11,9 @@ import numpy as np
 import pytest
 
 from fmu_env.errors import FmuEnvError
-from fmu_env.workflow.build import (
-    BUILT_IN_FMUS,
-    DIGEST_ENTRY,
-    LIBRARY,
-    LICENCES,
-    build,
-    built_in_vehicles,
-    source_digest,
-)
+from fmu_env.workflow.build import build
+from fmu_env.workflow.library import LIBRARY, built_in_vehicles, source_digest
+from fmu_env.workflow.vehicle_fmu import BUILT_IN_FMUS, DIGEST_ENTRY, LICENCES
 
 from support.openmodelica import needs_omc
 
@@ -86,6 +80,12 @@ def edit(file: Path, old: str, new: str) -> None:
 def test_digest_follows_all_that_the_vehicle_uses(library: Path, file: str, old: str, new: str) -> None:
     edit(library / file, old, new)
     assert source_digest("SeriesTruck", library) != source_digest("SeriesTruck")
+
+
+def test_digest_follows_templates(library: Path) -> None:
+    edit(library / "Templates/Car.mo", "lightLoad = 20", "lightLoad = 21")
+    assert source_digest("FuelCell", library) != source_digest("FuelCell")
+    assert source_digest("SeriesTruck", library) == source_digest("SeriesTruck")
 
 
 def test_digest_ignores_line_endings_and_unused_classes(library: Path) -> None:

@@ -1,0 +1,21 @@
+partial model Trip "The truck and an imported controller over ten highway cycles"
+  // simulate.py writes Highway, and extends this model with one equation for each of the controller's
+  // inputs, such as `controller.soc = truck.soc`.
+  constant Integer laps = 10;
+
+  Powertrain.Vehicles.SeriesTruck truck;
+  Controller controller(trip_distance = laps*Highway.distance) "The native FMU, as importFMU wraps it";
+  Integer second(start = 0, fixed = true) "Seconds begun";
+equation
+  // The trace holds for each second, as in training.
+  when sample(0, 1) then
+    second = pre(second) + 1;
+  end when;
+  truck.v_ref = Highway.speed(second - 1);
+  truck.a_ref = Highway.speed(second) - Highway.speed(second - 1);
+  truck.grade = 0;
+
+  truck.engine_on = controller.engine_on;
+  truck.engine_speed = controller.engine_speed;
+  truck.engine_torque = controller.engine_torque;
+end Trip;

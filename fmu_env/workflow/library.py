@@ -1,0 +1,34 @@
+"""The Modelica library that ships with the package: its vehicles, and what each is made of."""
+
+import hashlib
+import re
+from pathlib import Path
+
+from fmu_env import models
+
+LIBRARY = Path(models.__file__).resolve().parent / "Powertrain"
+STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\])*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
+
+
+def built_in_vehicles() -> list[str]:
+    return sorted(file.stem for file in (LIBRARY / "Vehicles").glob("*.mo") if file.stem != "package")
+
+
+def source_digest(vehicle: str, library: Path = LIBRARY) -> str:
+    """SHA-256 of a vehicle's file and of every class and unit type that it names, directly or not."""
+    classes: dict[str, list[str]] = {}
+    for file in library.rglob("*.mo"):
+        text = file.read_text(encoding="utf-8")  # Reading turns every line ending into "\n".
+        if file.stem == "Units":
+            for match in re.finditer(r"\btype (\w+)[^;]*;", text):
+                classes.setdefault(match[1], []).append(match[0])
+        else:
+            name = file.parent.name if file.stem == "package" else file.stem
+            classes.setdefault(name, []).append(text)
+    used, waiting = set(), {vehicle}
+    while waiting:
+        used |= waiting
+        code = " ".join(STRING_OR_COMMENT.sub(" ", text) for name in waiting for text in classes[name])
+        waiting = (set(re.findall(r"\w+", code)) & classes.keys()) - used
+    texts = sorted(text for name in used for text in classes[name])
+    return hashlib.sha256("\0".join(texts).encode()).hexdigest()

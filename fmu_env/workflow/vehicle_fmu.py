@@ -1,0 +1,122 @@
+"""The FMU of a built-in vehicle, made fit for distribution."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+from fmu_env import fmus
+from fmu_env.errors import FmuEnvError
+from fmu_env.storage import replacing
+from fmu_env.workflow.library import LIBRARY, source_digest
+from fmu_env.workflow.omc import export_fmu, find_omc, run_omc, run_program
+
+BUILT_IN_FMUS = Path(fmus.__file__).resolve().parent
+LICENCES = BUILT_IN_FMUS / "THIRD_PARTY_LICENSES.txt"
+DIGEST_ENTRY = "documentation/modelica_sources.sha256"
+
+
+# What OpenModelica packs into every FMU and ours do not use: table readers, CSV and FMI 1 headers, and an
+# Autoconf build beside the CMake one. Dropping them spares users their licences, some of which are GPL.
+_UNUSED = re.compile(
+    r"sources/(ModelicaExternalC/.*|util/(libcsv|read_csv)\.h|fmi/fmiModel\w+\.h"
+    r"|config\.(guess|sub)|configure(\.ac)?|install-sh|[\w.]+\.in)"
+)
+
+# The generated equations call libm for every min, max and checked division. These do the same inline.
+_INLINE_MATH = """\
+#define _GNU_SOURCE
+#include <math.h>
+#undef isnan
+#undef isinf
+#define isnan __builtin_isnan
+#define isinf __builtin_isinf
+static inline double inline_fmin(double a, double b) { return b != b ? a : a < b ? a : b; }
+static inline double inline_fmax(double a, double b) { return b != b ? a : a > b ? a : b; }
+#define fmin inline_fmin
+#define fmax inline_fmax
+"""
+
+# They are also called one by one through a table, which keeps the compiler from merging them.
+_EQUATION_LOOP = re.compile(rb"for \(int id = 0; id < (\d+); id\+\+\) \{\s*eqFunctions\[id\](\(.*\);)\s*\}")
+
+
+def build_vehicle(vehicle: str, out: Path) -> Path:
+    """Build a built-in vehicle for distribution: fast, licensed, and free of this machine's paths."""
+    home = find_omc().resolve().parents[1]
+    with tempfile.TemporaryDirectory(prefix="fmu-env-") as temporary:
+        folder = Path(temporary).resolve()
+        library = shutil.copytree(LIBRARY, folder / LIBRARY.name)
+        tuned = sys.platform == "linux"
+        fmu = export_fmu(
+            library / "package.mo", f"{LIBRARY.name}.Vehicles.{vehicle}", folder, binary=not tuned
+        )
+        entries = _portable_entries(fmu, folder, home)
+        if tuned:
+            entries |= _compile(vehicle, entries, folder / "compile", home)
+        entries[DIGEST_ENTRY] = source_digest(vehicle, library).encode()
+    entries[f"documentation/licenses/{LICENCES.name}"] = LICENCES.read_bytes()
+    with replacing(out / fmu.name) as draft, zipfile.ZipFile(draft, "w") as archive:
+        for name, content in sorted(entries.items()):
+            entry = zipfile.ZipInfo(name)
+            entry.external_attr = 0o644 << 16
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED, compresslevel=9)
+    return out / fmu.name
+
+
+def _portable_entries(fmu: Path, folder: Path, home: Path) -> dict[str, bytes]:
+    """The FMU's files, without unused ones and without the paths of the build `folder` and omc's `home`."""
+    with zipfile.ZipFile(fmu) as archive:
+        names = [name for name in archive.namelist() if not (name.endswith("/") or _UNUSED.fullmatch(name))]
+        entries = {name: archive.read(name) for name in names}
+    built_in, installed_in = os.fsencode(folder.as_posix()), os.fsencode(home.as_posix() + "/bin/..")
+    for name, content in entries.items():
+        if name == "modelDescription.xml":
+            content = re.sub(rb'\s*<File name="ModelicaExternalC/[^>]*>', b"", content)
+        elif name.startswith("sources/"):
+            stand_in = b"$ENV{OPENMODELICAHOME}" if name.endswith("CMakeLists.txt") else b"."
+            content = content.replace(built_in, b".").replace(installed_in, stand_in)
+        entries[name] = content
+    return entries
+
+
+def _compile(vehicle: str, entries: dict[str, bytes], folder: Path, home: Path) -> dict[str, bytes]:
+    """The FMU's Linux binary, from its own CMake project. It runs about twice as fast as omc's build."""
+    for name, content in entries.items():
+        if name == f"sources/{vehicle}.c":
+            content = _EQUATION_LOOP.sub(_unrolled, content).replace(
+                b"static void functionODE_system", b"__attribute__((flatten)) static void functionODE_system"
+            )
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    (folder / "sources" / "inline_math.h").write_text(_INLINE_MATH)
+
+    cmake = shutil.which("cmake")
+    if cmake is None:
+        raise FmuEnvError("OpenModelica needs CMake to build an FMU, and 'cmake' is not on PATH.")
+    flags = "-flto -fvisibility=hidden -fno-math-errno -include inline_math.h"
+    settings = {
+        "CMAKE_C_COMPILER": run_omc("print(getCompiler());", folder),
+        "CMAKE_C_FLAGS_RELEASE": f"-O3 -DNDEBUG {flags} {shlex.quote(f'-ffile-prefix-map={folder}=.')}",
+        "CMAKE_SHARED_LINKER_FLAGS": "-s",
+    }
+    with_home = [cmake, "-E", "env", f"OPENMODELICAHOME={home}", cmake]
+    options = [f"-D{key}={value}" for key, value in settings.items()]
+    messages = run_program([*with_home, "-S", "sources", "-B", "objects", *options], folder)
+    messages += "\n" + run_program(
+        [*with_home, "--build", "objects", "--target", "install", "-j", "2"], folder
+    )
+    binary = next(folder.glob(f"binaries/*/{vehicle}.so"), None)
+    if binary is None:
+        raise FmuEnvError(f"Could not compile {vehicle}:\n{messages}")
+    # Conda's compiler adds its own folder to the RPATH. Nothing is loaded from there.
+    content = re.sub(rb"(?<=\$ORIGIN):[^\0]*", lambda match: bytes(len(match[0])), binary.read_bytes())
+    return {binary.relative_to(folder).as_posix(): content}
+
+
+def _unrolled(loop: re.Match[bytes]) -> bytes:
+    return b" ".join(b"eqFunctions[%d]%s" % (index, loop[2]) for index in range(int(loop[1])))

@@ -1,0 +1,22 @@
+within Powertrain.Mechanics;
+model Gearbox "Stepped gears that shift at once. Their friction is counted in the final drive."
+  parameter Units.Ratio ratios[:] "Input speed over output speed, from the first gear up";
+
+  Interfaces.Shaft inputShaft;
+  Interfaces.Shaft outputShaft;
+  input Integer gear "Gear wanted. One that does not exist gives the nearest.";
+  output Integer shifts(start = 0, fixed = true) "Number of shifts";
+  discrete output Units.Ratio ratio "Ratio of the engaged gear";
+  Integer engaged "Engaged gear";
+initial equation
+  pre(engaged) = engaged;
+  ratio = ratios[engaged];
+equation
+  engaged = max(1, min(size(ratios, 1), gear));
+  when change(engaged) then
+    ratio = ratios[engaged];
+    shifts = pre(shifts) + 1;
+  end when;
+  inputShaft.w = ratio*outputShaft.w;
+  outputShaft.tau = -ratio*inputShaft.tau;
+end Gearbox;

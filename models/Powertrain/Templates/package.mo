@@ -1,0 +1,3 @@
+within Powertrain;
+package Templates "What several vehicles have in common"
+end Templates;
