@@ -8,7 +8,7 @@ from pydantic import Field, PositiveInt
 
 from fmu_env.controllers.policy import Actor
 from fmu_env.envs.vector import VectorEnv
-from fmu_env.task.schema import Table
+from fmu_env.task.tables import Table
 from fmu_env.task.task import Task
 
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from fmu_env.controllers import adp, classical, rl
 from fmu_env.errors import TaskError, suggest
 
 if TYPE_CHECKING:
@@ -10,9 +11,9 @@ if TYPE_CHECKING:
 
 DEFAULT_AGENT = "ppo"
 AGENTS = {
-    "ppo": "rl.ppo:Ppo",
-    "sac": "rl.sac:Sac",
-    "rule": "classical.rule:Rule",
+    name: f"{family.__name__}.{place}"
+    for family in (rl, adp, classical)
+    for name, place in family.AGENTS.items()
 }
 
 
@@ -21,5 +22,5 @@ def agent_type(name: str) -> "type[Agent]":
         hint = suggest(name, AGENTS) or f" The agents are: {', '.join(AGENTS)}."
         raise TaskError(f"There is no agent '{name}'.{hint}")
     module, class_name = AGENTS[name].split(":")
-    found: type[Agent] = getattr(import_module(f"fmu_env.controllers.{module}"), class_name)
+    found: type[Agent] = getattr(import_module(module), class_name)
     return found

@@ -1,1 +1,5 @@
 """Controllers that are calibrated, not learned."""
+
+AGENTS = {
+    "rule": "rule:Rule",
+}

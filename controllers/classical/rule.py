@@ -15,7 +15,7 @@ from fmu_env.controllers.policy import Actor
 from fmu_env.controllers.trees import Trees
 from fmu_env.errors import PlantError, TaskError
 from fmu_env.task.expressions import Scope, parse
-from fmu_env.task.schema import Expression
+from fmu_env.task.tables import Expression
 from fmu_env.task.task import Task
 from fmu_env.task.tree import Node, slot
 
@@ -105,9 +105,7 @@ class Rule(Agent):
 
     def connect(self, make_envs: MakeEnvs, seed: int) -> None:
         vehicle = self.task.file.vehicle
-        self._envs = make_envs(
-            self.settings.num_envs, record=[vehicle.cost, vehicle.soc] if vehicle else []
-        )
+        self._envs = make_envs(self.settings.num_envs, record=[vehicle.cost, vehicle.soc] if vehicle else [])
 
     @torch.no_grad()
     def improve(self, progress: float) -> dict[str, float]:

@@ -1,1 +1,6 @@
 """Reinforcement-learning agents."""
+
+AGENTS = {
+    "ppo": "ppo:Ppo",
+    "sac": "sac:Sac",
+}

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from fmu_env.cli import plant_commands
+from fmu_env.cli import plant_commands, study_command
 from fmu_env.errors import FmuEnvError
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(plant_commands.commands)
+app.add_typer(study_command.commands)
 
 TaskName = Annotated[str, Argument(metavar="TASK", help="A task file, a built-in task or a run folder.")]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
@@ -60,13 +61,18 @@ def list_names(as_json: Json = False) -> None:
     from fmu_env.cli.output import print_json
     from fmu_env.controllers.registry import AGENTS
     from fmu_env.task.cycles import builtin_cycles
+    from fmu_env.task.presets import PRESETS
 
-    names = {"tasks": [*builtin_tasks()], "agents": [*AGENTS], "cycles": builtin_cycles(), "rewards": []}
+    names = {
+        "tasks": [*builtin_tasks()],
+        "agents": [*AGENTS],
+        "cycles": builtin_cycles(),
+        "rewards": [*PRESETS],
+    }
     if as_json:
         return print_json(names)
     for kind, members in names.items():
-        if members:
-            print(f"{kind.capitalize()}: {', '.join(members)}")
+        print(f"{kind.capitalize()}: {', '.join(members)}")
 
 
 @app.command()

@@ -18,7 +18,9 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: int | None = None, widest: int = 1000) -> None:
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[str]], left: int | None = None, widest: int = 1000
+) -> None:
     """The first `left` columns, or all, are text. The others are numbers."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, heading in enumerate(headings):

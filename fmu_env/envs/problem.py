@@ -10,7 +10,8 @@ from fmu_env.catalog import builtin_plants, builtin_tasks
 from fmu_env.errors import TaskError, suggest
 from fmu_env.fmi.description import Description
 from fmu_env.task.cycles import builtin_cycles
-from fmu_env.task.schema import Scenario, read_task_file, validate
+from fmu_env.task.schema import Scenario, read_task_file
+from fmu_env.task.tables import validate
 from fmu_env.task.task import Origin, Task
 
 

@@ -47,9 +47,16 @@ _FUEL = {"fuel": "{cost}"}
 _TARGET = {"target": "{reference}"}
 # Over 100 s, the horizon of a discount of 0.99 a second, the slope at `slack` equals the price of charge.
 _QUADRATIC = {"weight": "{cost_per_soc} / (200 * {slack})", **_TARGET}
-_MONEY = {"fuel": "{fuel_price} * delta({fuel_g}) / 1000", "electricity": "{electricity_price} * {electricity_j} / 3.6e6"}
+_MONEY = {
+    "fuel": "{fuel_price} * delta({fuel_g}) / 1000",
+    "electricity": "{electricity_price} * {electricity_j} / 3.6e6",
+}
 _PRICES: dict[str, Value] = {"weight": 100, "fuel_price": "{price_per_kg}", "electricity_price": 0.15}
-_TRACKING: dict[str, Value] = {"error": "{speed} - cycle.speed", "comfort": 0, "acceleration": "delta({speed}) / dt"}
+_TRACKING: dict[str, Value] = {
+    "error": "{speed} - cycle.speed",
+    "comfort": 0,
+    "acceleration": "delta({speed}) / dt",
+}
 
 
 def _charge(term: str, weights: Mapping[str, Value]) -> Preset:
@@ -118,8 +125,12 @@ PRESETS: dict[str, Preset] = {
         {**_PRICES, "battery_price": "150 * {battery_kwh}"},
         optional=("fuel",),
     ),
-    "tracking-absolute": Preset({"tracking": "dt * abs({error})", "comfort": "dt * abs({acceleration})"}, _TRACKING),
-    "tracking-quadratic": Preset({"tracking": "dt * {error}**2", "comfort": "dt * {acceleration}**2"}, _TRACKING),
+    "tracking-absolute": Preset(
+        {"tracking": "dt * abs({error})", "comfort": "dt * abs({acceleration})"}, _TRACKING
+    ),
+    "tracking-quadratic": Preset(
+        {"tracking": "dt * {error}**2", "comfort": "dt * {acceleration}**2"}, _TRACKING
+    ),
     "fuel-nox": _blend("nox", "delta({nox_g})", scale=1000),
     "fuel-wear": _blend("wear", "delta({battery_wear})", scale="2e6 * {peak_rate}"),
     "fuel-thermal": _blend(

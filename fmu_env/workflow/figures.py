@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fmu_env.storage import replacing
-from fmu_env.task.schema import Vehicle
+from fmu_env.task.vehicle import Vehicle
 from fmu_env.workflow.closed_loop import Trace
 
 Figures = dict[str, Any]

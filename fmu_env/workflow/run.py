@@ -16,7 +16,7 @@ from fmu_env.envs.problem import Problem
 from fmu_env.errors import RunError
 from fmu_env.export.graph import Graph
 from fmu_env.storage import replacing
-from fmu_env.task.schema import validate
+from fmu_env.task.tables import validate
 from fmu_env.workflow.closed_loop import first_signals
 from fmu_env.workflow.snapshot import TASK_FILE, Snapshot
 

@@ -19,7 +19,7 @@ from fmu_env.envs.factory import make_vec
 from fmu_env.envs.problem import Problem, TaskLike
 from fmu_env.errors import PlantError, RunError, TaskError
 from fmu_env.storage import replacing
-from fmu_env.task.schema import validate
+from fmu_env.task.tables import validate
 from fmu_env.workflow.figures import as_text
 from fmu_env.workflow.folders import claimed, latest_run, unused_folder
 from fmu_env.workflow.progress import progress_bar

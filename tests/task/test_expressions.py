@@ -21,7 +21,10 @@ from fmu_env.task.trip import Trip
 
 X, Y = slot("x"), slot("y")
 SCOPE = Scope({"x": X, "y": Y, "pack.cell[1,2].soc": X, "der(x)": Y, "odd name": Y})
-PYTHON = {name: getattr(math, name) for name in ["sqrt", "exp", "log", "log10", "sin", "cos", "tan", "tanh", "floor", "ceil"]} | {
+PYTHON = {
+    name: getattr(math, name)
+    for name in ["sqrt", "exp", "log", "log10", "sin", "cos", "tan", "tanh", "floor", "ceil"]
+} | {
     "sign": lambda x: (x > 0) - (x < 0),
     "clip": lambda x, low, high: min(max(x, low), high),
     "where": lambda condition, a, b: a if condition else b,

@@ -101,7 +101,7 @@ def test_nothing_is_overwritten(task, monkeypatch):
 
 
 def test_a_mistake_leaves_no_folder(task):
-    with pytest.raises(fmu_env.TaskError, match="'discont' is unknown. Did you mean 'discount'"):
+    with pytest.raises(fmu_env.TaskError, match=r"'discont' is unknown\. Did you mean 'discount'"):
         train(task, "runs/new", settings={"discont": 0.9})
     assert not (task.parent / "runs").exists()
 

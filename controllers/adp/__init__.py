@@ -1,0 +1,3 @@
+"""Online adaptive dynamic programming in continuous time."""
+
+AGENTS: dict[str, str] = {}

@@ -1,0 +1,52 @@
+"""What the tables of task, study and settings files have in common."""
+
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from fmu_env.errors import TaskError, suggest
+
+Model = TypeVar("Model", bound=BaseModel)
+Positive = Annotated[float, Field(gt=0)]
+
+
+class Table(BaseModel):
+    """A table that refuses unknown keys, and suggests the nearest known one."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                hint = suggest(key, cls.model_fields) or f" The keys are {', '.join(cls.model_fields)}."
+                raise ValueError(f"the key '{key}' is unknown.{hint}")
+        return given
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Expression = Annotated[str, BeforeValidator(_as_text)]
+Names = Annotated[list[str], BeforeValidator(_as_list), Field(min_length=1)]
+
+
+def validate(model: type[Model], given: Any, prefix: str) -> Model:
+    """Build a model, or say which key is wrong. `prefix` names the file and the enclosing table."""
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(str(part) for part in first["loc"] if part not in ("value", "bool"))
+        reason = {
+            "missing": "this is required.",
+            "value_error": first["msg"].removeprefix("Value error, "),
+        }.get(first["type"], f"{first['msg']}, not {repr(first['input'])[:60]}.")
+        place = f"{prefix}{key}" if key else prefix.rstrip(".: ")
+        raise TaskError(f"{place}: {reason}" if place else reason) from None
