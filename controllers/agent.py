@@ -27,11 +27,15 @@ class Agent(ABC):
     """Draws its random numbers from torch's global generator, which the training loop seeds and saves."""
 
     settings_type: ClassVar[type[Settings]]
+    deployable: ClassVar[bool] = True
+    """False for a reference that only evaluates. It needs no actor, and its run holds no policy."""
     actor: Actor
 
     def __init__(self, task: Task, settings: Any) -> None:
         self.task, self.settings = task, settings
         self.steps = 0
+        self.done = False
+        """Set it to end the training before the budget is spent."""
 
     @classmethod
     @abstractmethod
@@ -46,7 +50,7 @@ class Agent(ABC):
     def improve(self, progress: float) -> dict[str, float]:
         """Learn for a moment, raise `steps`, and report "return" with any other figures.
 
-        `progress` is the share of the budget that is spent.
+        `progress` is the share of the budget that is spent. A RunError leaves the run saved but unfinished.
         """
 
     @abstractmethod
@@ -54,9 +58,10 @@ class Agent(ABC):
         """Whatever a checkpoint must hold: modules, optimisers and other things with a `state_dict`."""
 
     def state_dict(self) -> dict[str, Any]:
-        return {"steps": self.steps} | {name: part.state_dict() for name, part in self.parts().items()}
+        parts = {name: part.state_dict() for name, part in self.parts().items()}
+        return {"steps": self.steps, "done": self.done} | parts
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.steps = state["steps"]
+        self.steps, self.done = state["steps"], state.get("done", False)
         for name, part in self.parts().items():
             part.load_state_dict(state[name])

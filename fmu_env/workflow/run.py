@@ -118,17 +118,27 @@ class Run:
         except (pickle.UnpicklingError, RuntimeError, EOFError, OSError):
             raise RunError(f"{path} is damaged, or holds more than tensors and plain values.") from None
 
-    def policy(self) -> "Policy":
-        """The controller in torch. Its `act` takes the observations of `make(run)`."""
+    def agent(self) -> "Agent":
+        """The agent as it was at the last checkpoint."""
         import torch
-
-        from fmu_env.controllers.policy import Policy
 
         if (checkpoint := self.checkpoint()) is None:
             raise RunError(f"{self.folder} has no checkpoint yet. Go on with `fmu-env train --resume`.")
         with torch.random.fork_rng(devices=[]):
             agent = self.new_agent()
-        agent.actor.load_state_dict(checkpoint["agent"]["actor"])
+        agent.load_state_dict(checkpoint["agent"])
+        return agent
+
+    def policy(self) -> "Policy":
+        """The controller in torch. Its `act` takes the observations of `make(run)`."""
+        from fmu_env.controllers.policy import Policy
+
+        if not agent_type(self.record.agent).deployable:
+            raise RunError(
+                f"{self.folder} is a run of {self.record.agent}, a reference that only evaluates:"
+                " it has no policy to export."
+            )
+        agent = self.agent()
         return Policy(agent.task, agent.actor).eval()
 
     def graph(self) -> Graph:

@@ -140,6 +140,10 @@ def _own_torch_state() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+class _Diverged(RunError):
+    """The last checkpoint is better than the present state, and stays."""
+
+
 class _Training:
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -166,11 +170,13 @@ class _Training:
             try:
                 for figures in self._iterations():
                     report(self._progress(), self._agent.steps, figures["return"])
-            except (KeyboardInterrupt, PlantError):
-                self._save()
+            except (KeyboardInterrupt, PlantError, RunError) as error:
+                if not isinstance(error, _Diverged):
+                    self._save()
                 raise
         self._save()
-        run.write_policy()
+        if self._agent.deployable:
+            run.write_policy()
         run.update(finished=True)
 
     def _iterations(self) -> Iterator[dict[str, float]]:
@@ -178,8 +184,8 @@ class _Training:
         while self._progress() < 1:
             started, steps = time.monotonic(), agent.steps
             figures = agent.improve(self._progress())
-            if not all(parameter.isfinite().all() for parameter in agent.actor.parameters()):
-                raise RunError("Training diverged: the weights are not finite. Lower the learning rate.")
+            if agent.deployable and not all(each.isfinite().all() for each in agent.actor.parameters()):
+                raise _Diverged("Training diverged: the weights are not finite. Lower the learning rate.")
             seconds = time.monotonic() - started
             self._seconds += seconds
             speed = (agent.steps - steps) / max(seconds, 1e-9)
@@ -192,6 +198,8 @@ class _Training:
             yield figures
 
     def _progress(self) -> float:
+        if self._agent.done:
+            return 1.0
         steps, minutes = self._run.record.steps, self._run.record.minutes
         by_steps = self._agent.steps / steps if steps else 0.0
         return min(1.0, max(by_steps, self._seconds / (60 * minutes) if minutes else 0.0))
