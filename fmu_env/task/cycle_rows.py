@@ -6,15 +6,20 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 
 from fmu_env.errors import TaskError
+from fmu_env.task.cycle_percentages import column_number, percent_cells
 
 MAX_BYTES = 256 * 2**20  # of a text file, or of a workbook once unzipped
 MAX_CELLS = 20_000_000
 
 # A unit in brackets stays with its name.
 _SPACED_CELL = re.compile(r'"[^"]*"|\S+(?: [(\[][^()\[\]]{0,20}[)\]])?')
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError, ParseError, KeyError)
 
 Row = tuple[int, list[str]]  # the line number, and the cells
 
@@ -46,12 +51,11 @@ def sheet_rows(path: Path) -> Iterator[tuple[str, Iterator[Row]]]:
 
     try:
         _check_workbook_size(path)
-        with CalamineWorkbook.from_path(path) as workbook:
+        with CalamineWorkbook.from_path(path) as workbook, zipfile.ZipFile(path) as archive:
             for name in workbook.sheet_names:
                 sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
-                rows = sheet.to_python(skip_empty_area=False)
-                yield name, enumerate((list(map(_cell_text, row)) for row in rows), start=1)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
+                yield name, _shown_rows(sheet.to_python(skip_empty_area=False), percent_cells(archive, name))
+    except (CalamineError, *_DAMAGE) as error:
         raise TaskError(f"{path} cannot be read as an xlsx workbook: {error}") from error
 
 
@@ -62,7 +66,7 @@ def _check_workbook_size(path: Path) -> None:
         for name in archive.namelist():
             content = archive.read(name) if "worksheets/" in name else b""
             columns = set(re.findall(rb"\sr=.([A-Z]{1,7})\d", content))
-            width = max((sum((c - 64) * 26**i for i, c in enumerate(x[::-1])) for x in columns), default=0)
+            width = max((column_number(letters.decode()) for letters in columns), default=0)
             height = max((int(row[1]) for row in re.finditer(rb"\sr=.[A-Z]+(\d{1,12})", content)), default=0)
             if width * height > MAX_CELLS:
                 raise TaskError(
@@ -71,7 +75,14 @@ def _check_workbook_size(path: Path) -> None:
                 )
 
 
-def _cell_text(value: object) -> str:
+def _shown_rows(rows: Iterable[Iterable[object]], percentages: set[tuple[int, int]]) -> Iterator[Row]:
+    for line, row in enumerate(rows, start=1):
+        yield line, [_cell_text(value, (line, column) in percentages) for column, value in enumerate(row, 1)]
+
+
+def _cell_text(value: object, as_percentage: bool) -> str:
+    if as_percentage and type(value) in (int, float):
+        return _cell_text(float(100 * Decimal(str(value))), False) + "%"
     if isinstance(value, datetime.timedelta):
         minutes, seconds = divmod(value.total_seconds(), 60)
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"

@@ -29,6 +29,12 @@ from fmu_env.task.cycle_values import elapsed_seconds, holds_timestamps, in_perc
 BUILTIN_FOLDER = Path(models.__file__).parent / "cycles"
 
 STEEPEST_ROAD = 0.35  # rise over run
+# FASTSim's cycle files name no unit for the grade. Their format defines it as rise over run.
+FASTSIM_HEADERS = (
+    {"cycSecs", "cycMps", "cycGrade"},
+    {"time_s", "mps", "grade"},
+    {"time_seconds", "speed_meters_per_second", "grade"},
+)
 SAME_SPEED = 0.05  # m/s; columns in two units, each rounded to a tenth, differ by less
 LARGEST_SECONDS = 1e11  # Unix time is below this in seconds, and above it in milliseconds
 SPREADSHEET_DAYS = (25569, 73051)  # the years 1970 to 2100
@@ -204,11 +210,14 @@ def _grade(table: Table, column: Column) -> np.ndarray:
     unit = "%" if in_percent(column) else _unit(table, GRADE, column, "%, deg or fraction")
     values = numbers(table, column)
     steepest = int(np.abs(values).argmax())
-    if unit is None and abs(values[steepest]) > STEEPEST_ROAD:
+    header = {str(each.heading) for each in table.columns}
+    from_fastsim = any(names <= header for names in FASTSIM_HEADERS)
+    if unit is None and abs(values[steepest]) > (STEEPEST_ROAD if from_fastsim else 0):
         raise table.error(
             column,
             steepest,
-            "is too steep for rise over run. Give its unit, as in 'grade (%)'; deg and fraction work too.",
+            "has no unit. Name the column 'grade (%)', 'grade (deg)' or, for rise over run, "
+            "'grade (fraction)'.",
         )
     values = values * GRADE.units[unit or "fraction"]
     return np.tan(values) if unit in ANGLES else values

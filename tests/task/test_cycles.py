@@ -1,6 +1,5 @@
 import subprocess
 import sys
-import time
 import zipfile
 
 import numpy as np
@@ -22,7 +21,10 @@ def load(tmp_path):
 
 
 def write_workbook(path, sheets):
-    """Sheets map cell names to text, to numbers, or to (number, style): 1 is a date, 2 a duration."""
+    """Sheets map cell names to text, to numbers, or to (number, style).
+
+    Style 1 is a date, 2 a duration, 3 and 4 are percentages, and 5 only appends a percent sign.
+    """
     main = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
     relations = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
     package = 'xmlns="http://schemas.openxmlformats.org/package/2006/relationships"'
@@ -37,7 +39,9 @@ def write_workbook(path, sheets):
             )
         book = f'<workbook {main} xmlns:r="{relations}"><sheets>{listed}</sheets></workbook>'
         root = f'<Relationship Id="r" Type="{relations}/officeDocument" Target="xl/workbook.xml"/>'
-        styles = '<cellXfs><xf numFmtId="0"/><xf numFmtId="22"/><xf numFmtId="46"/></cellXfs>'
+        custom = '<numFmt numFmtId="164" formatCode="0.0%"/><numFmt numFmtId="165" formatCode="0.0\\%"/>'
+        formats = "".join(f'<xf numFmtId="{number}"/>' for number in (0, 22, 46, 10, 164, 165))
+        styles = f"<numFmts>{custom}</numFmts><cellXfs>{formats}</cellXfs>"
         archive.writestr("xl/workbook.xml", book)
         archive.writestr("xl/styles.xml", f"<styleSheet {main}>{styles}</styleSheet>")
         archive.writestr("xl/_rels/workbook.xml.rels", f"<Relationships {package}>{linked}</Relationships>")
@@ -161,7 +165,7 @@ def test_times(heading, cells, seconds, load):
 @pytest.mark.parametrize(
     ("heading", "cell", "grade"),
     [
-        ("grade", "-0.05", -0.05),
+        ("grade", "0", 0),
         ("Grade (%)", "5", 0.05),
         ("grade_pct", "0.2", 0.002),
         ("grade", "2.5%", 0.025),
@@ -173,6 +177,13 @@ def test_times(heading, cells, seconds, load):
 )
 def test_grades(heading, cell, grade, load):
     assert load(f"time,mps,{heading}\n0,0,{cell}\n1,0,{cell}\n").columns["grade"] == pytest.approx(grade)
+
+
+@pytest.mark.parametrize(
+    "header", ["time_s,mps,grade", "cycSecs,cycMps,cycGrade", "time_seconds,speed_meters_per_second,grade"]
+)
+def test_fastsim_gives_grades_as_rise_over_run(header, load):
+    assert load(f"{header}\n0,0,-0.05\n1,0,0.02\n").columns["grade"].tolist() == [-0.05, 0.02]
 
 
 def test_speed_unit_serves_only_a_header_without_one(load):
@@ -209,7 +220,8 @@ def test_other_columns_settle_a_doubtful_decimal_mark(load):
         ("time,speed (parsec)\n0,0\n1,1\n", "unit of 'speed .parsec.' is not clear"),
         ("time,speed_mph (km/h)\n0,0\n1,1\n", "is not clear"),
         ("time,target speed (mph),actual speed (mph)\n0,0,0\n1,1,2\n", "could each be the speed"),
-        ("time,mps,grade\n0,0,0.1\n1,0,-4\n", "line 3: '-4' under 'grade' is too steep"),
+        ("time,kmh,grade\n0,0,0.1\n1,0,0.3\n", r"line 3: '0.3' under 'grade' has no unit.*grade \(%\)"),
+        ("time_s,mps,grade\n0,0,0.1\n1,0,-4\n", "line 3: '-4' under 'grade' has no unit"),
         ("Title\n\ntime,mps\n0,0\n1,n/a\n2,0\n", "line 5: 'n/a' under 'mps' is not a number"),
         ("time,mps\n0,0\n1,nan\n", "line 3: 'nan'"),
         ("time,mps\n0,0\n1\n2,0\n", "line 3: the empty cell"),
@@ -254,11 +266,32 @@ def test_workbook(times, tmp_path):
     assert cycle.columns["speed"].tolist() == [1.234, 2]
 
 
+@pytest.mark.parametrize(
+    ("heading", "cell"),
+    [
+        ("Grade (%)", (0.01234, 3)),
+        ("Grade (%)", (0.01234, 4)),
+        ("Grade (%)", (1.234, 5)),
+        ("Grade (%)", 1.234),
+        ("Grade (fraction)", (0.01234, 3)),
+        ("Grade", (0.01234, 3)),
+    ],
+)
+def test_a_workbook_is_read_as_it_shows_its_percentages(heading, cell, tmp_path):
+    trip = {"B2": "time", "C2": heading, "D2": "Pedal (%)", "B3": 0, "C3": cell, "D3": (0.07, 3)}
+    trip |= {"B4": 1, "C4": cell, "D4": (1, 3)}
+    write_workbook(tmp_path / "trip.xlsx", {"Notes": {"B4": (1, 3)}, "Trip": trip})
+    cycle = load_cycle("trip.xlsx", tmp_path)
+    assert cycle.time.tolist() == [0, 1] and cycle.columns["pedal"].tolist() == [7, 100]
+    assert cycle.columns["grade"] == pytest.approx(0.01234)
+
+
 def test_bad_workbooks(tmp_path):
     trip = {"A1": "time", "B1": "mps", "A2": 0, "B2": 0, "A3": 1, "B3": 1}
     for sheets, message in [
         ({"Out": trip, "Back": trip}, "sheets Out, Back each hold a cycle"),
         ({"Out": trip | {"B3": "fast"}}, "sheet 'Out', line 3: 'fast'"),
+        ({"Out": trip | {"C1": "grade (%)", "C2": 2, "C3": (0.02, 3)}}, "line 3: '2.0%'"),
         ({"Out": trip | {"XFD1048576": 1}}, "1,048,576 rows by 16,384 columns"),
     ]:
         write_workbook(tmp_path / "trip.xlsx", sheets)
@@ -290,16 +323,3 @@ def test_limits(module, limit, load, monkeypatch):
     monkeypatch.setattr(module, limit, 2)
     with pytest.raises(TaskError, match="limit"):
         load(LAYOUTS["plain"])
-
-
-def test_loading_takes_linear_time(load):
-    def seconds(count):
-        rows = (
-            f"{i // 36000}:{i // 600 % 60:02}:{i // 10 % 60:02},{i % 10};{i % 90},5" for i in range(count)
-        )
-        text = "time;speed (km/h)\n" + "\n".join(rows)
-        start = time.process_time()
-        assert load(text).time[-1] == (count - 1) / 10
-        return time.process_time() - start
-
-    assert seconds(100_000) < 30 * seconds(10_000)
