@@ -64,7 +64,7 @@ def converge(
         if settled or (errors and trajectory.seconds > SLOWEST_TICK * trajectory.ticks):
             break
 
-    if len(runs) >= 3 and errors[-1] > PROMISED_ERROR and (agreeing := _agreeing_ticks(*runs[-2:])):
+    if len(runs) >= 3 and errors[-1] > PROMISED_ERROR and (agreeing := _agreeing_ticks(runs)):
         horizon = agreeing
         errors = _errors(runs, horizon, ticks)
     if not errors or errors[-1] > PROMISED_ERROR:
@@ -110,9 +110,14 @@ def _predictable_ticks(nudged: np.ndarray, plain: np.ndarray) -> int | None:
     return max(tick, FEWEST_TICKS) if chaotic else None
 
 
-def _agreeing_ticks(coarse: np.ndarray, fine: np.ndarray) -> int | None:
-    """Chaos that no input stirs: the finest levels start as one, and part gradually but completely."""
-    curve = _worst_so_far(coarse, fine)
-    together, apart = np.searchsorted(curve, [ALLOWED_ERROR / 100, SMALL_ERROR]).tolist()
-    gradual = apart < len(curve) and apart - together >= FEWEST_TICKS and apart < 10 * together
-    return max(together // 2, FEWEST_TICKS) if gradual else None
+def _agreeing_ticks(runs: list[np.ndarray]) -> int | None:
+    """Chaos that no input stirs: fine levels start as one, and part gradually but completely."""
+    for fine, coarse in itertools.pairwise(reversed(runs)):
+        curve = _worst_so_far(coarse, fine)
+        together, apart = np.searchsorted(curve, [ALLOWED_ERROR / 100, SMALL_ERROR]).tolist()
+        if apart < len(curve):
+            gradual = apart - together >= FEWEST_TICKS and apart < 10 * together
+            return max(together // 2, FEWEST_TICKS) if gradual else None
+        if len(curve) == len(runs[0]):
+            break  # Only a pair that was cut short may have missed the parting.
+    return None

@@ -124,3 +124,10 @@ def test_state_and_time_events_are_located(tmp_path):
             crossed_at = crossings * np.log(2)
             exact = {"y": 1 - np.exp(crossed_at - time), "crossed_at": crossed_at, "crossings": crossings}
             assert env.step([1])[4]["signals"] == pytest.approx(exact | {"ticks": 10 * time // 3}, abs=1e-5)
+
+
+def test_an_event_that_the_plant_asks_for_after_a_step_is_taken(tmp_path):
+    """y passes 0.5 in the seventh tick, and decays from its end."""
+    u = np.ones((20, 1))
+    found = run(write_task(tmp_path, plant("step_event"), substep=0.1), u)
+    assert_converged(found, lag(u * (np.arange(20)[:, None] < 7)))

@@ -127,6 +127,8 @@ VARIANTS = {
             Variable("ticks", "output", type="Integer"),
         ],
     ),
+    # Once a solver step ends with x above 0.5, it asks for an event, in which `gain` drops to 0.
+    "step_event": Variant("me"),
     # gear_out = gear + gear_offset; enabled_out = enabled xor inverted; label_length = bytes in label;
     # mode_out = mode if enabled else idle_mode; "bus.signal[1]" = 2 x + "load torque (N m)".
     "typed": Variant(

@@ -159,7 +159,7 @@ fmi2Status fmi2CompletedIntegratorStep(fmi2Component c, fmi2Boolean no_rollback,
     /* The host owns the state here, so what another instance left in the shared place spoils the output. */
     if (p->sharing) p->error += load_shared() - p->left;
     complete_step(p);
-    *event = fmi2False;
+    *event = wants_step_event(p);
     *terminate = p->wants_to_end;
     return fmi2OK;
 }

@@ -181,7 +181,10 @@ static fmi2Status advance(Plant *p, double step) {
     return fmi2OK;
 }
 
+static int wants_step_event(Plant *p) { return STEP_EVENT && R(x) > 0.5 && R(gain) != 0; }
+
 static void handle_events(Plant *p, fmi2EventInfo *info) {
+    if (wants_step_event(p)) R(gain) = 0;
 #if EVENTS
     if (R(x) >= R(level)) {
         R(x) = 0;
