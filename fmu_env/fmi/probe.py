@@ -13,6 +13,7 @@ import numpy as np
 
 from fmu_env.errors import PlantError
 from fmu_env.fmi.accuracy import Accuracy
+from fmu_env.fmi.failure import Failure
 from fmu_env.fmi.setup import Choices, Handling, InterfaceName, Wiring
 from fmu_env.fmi.trials import FEWEST_TICKS, Script, Trajectory, Trial, Trials
 from fmu_env.fmi.unpacked import Unpacked
@@ -64,7 +65,9 @@ class Probe:
         accuracy = Accuracy(self._description, interface, self._step, self._choices, self._trials)
         level, script, run = self._scout(accuracy.first_tries, scripts)
         if run.failure and not run.ticks:
-            raise PlantError(f"{self._name} does not run. {run.failure}{accuracy.hint}")
+            raise PlantError(
+                f"{self._name} does not run. {run.failure}{accuracy.hint or _advice(run.failure)}"
+            )
         chosen = next(index for index, each in enumerate(scripts) if each is script)
         if not self._choices.repeatable:
             if interface == "cs" and len(accuracy.levels) > 1:
@@ -161,6 +164,15 @@ class _Replay:
             if not (reference.died or run.died):
                 return np.array_equal(reference.outputs, run.outputs)
         return False
+
+
+def _advice(failure: Failure) -> str:
+    """Simulink declares no start values or ranges, and many models are singular where inputs are zero."""
+    if not failure.inputs:
+        return ""
+    return (
+        "\nIf these are no operating point, give the inputs that the controller does not set under [inputs]."
+    )
 
 
 def _twice(ticks: list[int]) -> bool:

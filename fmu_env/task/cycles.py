@@ -210,9 +210,9 @@ def _grade(table: Table, column: Column) -> np.ndarray:
     unit = "%" if in_percent(column) else _unit(table, GRADE, column, "%, deg or fraction")
     values = numbers(table, column)
     steepest = int(np.abs(values).argmax())
-    header = {str(each.heading) for each in table.columns}
-    from_fastsim = any(names <= header for names in FASTSIM_HEADERS)
-    if unit is None and abs(values[steepest]) > (STEEPEST_ROAD if from_fastsim else 0):
+    header = {unit_key(str(each.heading)) for each in table.columns}
+    is_ratio = column.heading.unit == "-" or any(header >= set(map(unit_key, h)) for h in FASTSIM_HEADERS)
+    if unit is None and abs(values[steepest]) > (STEEPEST_ROAD if is_ratio else 0):
         raise table.error(
             column,
             steepest,

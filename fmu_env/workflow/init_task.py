@@ -143,7 +143,8 @@ def _start(variable: Variable) -> str:
 
 
 def _note(variable: Variable, remark: str = "") -> str:
-    parts = [one_line(text)[:MAX_NOTE] for text in (variable.unit, variable.description, remark)]
+    description = "" if variable.description == variable.name else variable.description
+    parts = [one_line(text)[:MAX_NOTE] for text in (variable.unit, description, remark)]
     return f"  # {'; '.join(filter(None, parts))}" if any(parts) else ""
 
 

@@ -180,9 +180,15 @@ def test_grades(heading, cell, grade, load):
 
 
 @pytest.mark.parametrize(
-    "header", ["time_s,mps,grade", "cycSecs,cycMps,cycGrade", "time_seconds,speed_meters_per_second,grade"]
+    "header",
+    [
+        "TIME_S,MPS,GRADE",
+        "cycSecs,cycMps,cycGrade",
+        "time_seconds,speed_meters_per_second,grade",
+        "time,kmh,grade [-]",
+    ],
 )
-def test_fastsim_gives_grades_as_rise_over_run(header, load):
+def test_fastsims_grades_and_dimensionless_ones_are_rise_over_run(header, load):
     assert load(f"{header}\n0,0,-0.05\n1,0,0.02\n").columns["grade"].tolist() == [-0.05, 0.02]
 
 
