@@ -8,6 +8,7 @@ from pydantic import Field, PositiveInt
 
 from fmu_env.controllers.policy import Actor
 from fmu_env.envs.vector import VectorEnv
+from fmu_env.task.conversion_table import Conversion
 from fmu_env.task.tables import Table
 from fmu_env.task.task import Task
 
@@ -36,6 +37,11 @@ class Agent(ABC):
         self.steps = 0
         self.done = False
         """Set it to end the training before the budget is spent."""
+
+    @classmethod
+    def conversion_for(cls, task: Task) -> Conversion | None:
+        """The conversion that it needs in place of the task's. By default, it drives the actuators."""
+        return None
 
     @classmethod
     @abstractmethod

@@ -52,7 +52,7 @@ class Policy(torch.nn.Module):
             )
             meaning[signal] = where(is_first, at_start, signal)
 
-        chosen = [slot(f"action {index}") for index in range(len(actions.actuators))]
+        chosen = [slot(f"action {index}") for index in range(actions.size)]
         commands = substitute(actions.decode(chosen), meaning)
         issued = {each.signal: command for each, command in zip(actions.actuators, commands, strict=True)}
 

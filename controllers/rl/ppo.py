@@ -59,6 +59,10 @@ class Ppo(Agent):
         self._optimiser = torch.optim.Adam(parameters, settings.learning_rate, eps=1e-5, fused=True)
 
     @classmethod
+    def conversion_for(cls, task: Task) -> Any:
+        return task.file.conversion
+
+    @classmethod
     def default_envs(cls, steps: int) -> int:
         """Leaves room for a hundred updates or more."""
         return min(max(steps // 4_000, 8), 256)

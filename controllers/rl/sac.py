@@ -70,6 +70,10 @@ class Sac(Agent):
         ]
 
     @classmethod
+    def conversion_for(cls, task: Task) -> Any:
+        return task.file.conversion
+
+    @classmethod
     def default_envs(cls, steps: int) -> int:
         return min(max(steps // 4_000, 4), 64)
 

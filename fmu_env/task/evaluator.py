@@ -58,7 +58,8 @@ class Evaluator:
         self._task, self._outputs, self._watched, self._ports = task, outputs, watched, ports
         self._registers = Registers()
         actuators = task.actions.actuators
-        self._action, self._commands = _slots("action", len(actuators)), _slots("command", len(actuators))
+        self._action = _slots("action", len(actuators) if direct else task.actions.size)
+        self._commands = _slots("command", len(actuators))
         self._seen = _slots("seen", len(task.observations) + len(task.actions.masks) + len(watched))
         self._report = _slots("report", FIRST_TERM + len(task.terms))
         delayed = [each.signal.ago(task.file.plant.delay) for each in actuators]

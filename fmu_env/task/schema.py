@@ -13,13 +13,13 @@ from pydantic import (
 )
 
 from fmu_env.errors import TaskError
+from fmu_env.task.conversion_table import MAX_CHOICES, ConversionOrKind
 from fmu_env.task.preset_terms import names_presets, written_out
 from fmu_env.task.regulation import Regulation
 from fmu_env.task.tables import Expression, Names, Positive, Table, validate
 from fmu_env.task.vehicle import Vehicle
 
 MAX_FILE_BYTES = 1_000_000
-MAX_CHOICES = 256
 
 
 def _short_for(key: str) -> BeforeValidator:
@@ -132,6 +132,7 @@ class TaskFile(Table):
     definitions: dict[str, Expression] = {}
     inputs: Annotated[dict[str, Expression], _dotted_keys(lambda table: True)] = {}
     actions: Annotated[dict[str, Action], _TABLES_OF_TABLES] = {}
+    conversion: ConversionOrKind | None = None
     observations: dict[str, Annotated[Observation, _short_for("expr")]] = {}
     reward: dict[str, Annotated[Term, _short_for("expr")]] = {}
     limits: Annotated[dict[str, Limit], _TABLES_OF_TABLES] = {}

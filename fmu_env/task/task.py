@@ -10,7 +10,9 @@ from pathlib import Path
 from fmu_env.clock import whole_steps
 from fmu_env.errors import TaskError
 from fmu_env.task import hooks, trip
-from fmu_env.task.actions import Actions, Actuator
+from fmu_env.task.actions import Actions
+from fmu_env.task.actuator import Actuator
+from fmu_env.task.conversions import ConvertedActions
 from fmu_env.task.cycles import load_cycle
 from fmu_env.task.draws import drawn, typed
 from fmu_env.task.expressions import parse
@@ -60,7 +62,12 @@ class Task:
                     self._add_parameter(name, draw)
 
         self.inputs = {name: self._input(name, text) for name, text in file.inputs.items()}
-        self.actions = Actions([self._actuator(name, action) for name, action in file.actions.items()], flat)
+        actuators = [self._actuator(name, action) for name, action in file.actions.items()]
+        self.actions = Actions(actuators, flat)
+        if file.conversion and file.conversion.kind != ["none"]:
+            self.actions = converted = ConvertedActions(self, actuators, file.conversion, flat)
+            observations = file.observations | converted.observations
+            self.file = file = file.model_copy(update={"observations": observations})
         self.observations = {name: self._observation(name, each) for name, each in file.observations.items()}
         named = file.vehicle.signals if file.vehicle else {}
         self.vehicle = {name: self.expression(f"vehicle.{name}", text) for name, text in named.items()}
@@ -93,7 +100,7 @@ class Task:
     @property
     def policy_trees(self) -> list[Node]:
         """What a controller computes from its signals before it decides."""
-        return [*self.observations.values(), *(flag for each in self.actions.actuators for flag in each.mask)]
+        return [*self.observations.values(), *self.actions.trees]
 
     @property
     def trees(self) -> list[Node]:

@@ -3,10 +3,13 @@
 Every value is a float64. A condition is 1 or 0, and any value but 0 counts as true.
 """
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import reduce
+
+import numpy as np
 
 
 class Source(Enum):
@@ -124,6 +127,32 @@ def select(index: Node, choices: Sequence[Operand]) -> Node:
     for position, choice in enumerate(choices[1:], 1):
         chosen = where(index >= position, choice, chosen)
     return chosen
+
+
+def least(costs: Sequence[Node], results: Sequence[Operand], allowed: Sequence[Node] = ()) -> Node:
+    """The first result with the least cost, of those allowed or else of all."""
+    if allowed:
+        costs = [where(flag, cost, math.inf) for flag, cost in zip(allowed, costs, strict=True)]
+    best, lowest = node(results[0]), costs[0]
+    for cost, result in zip(costs[1:], results[1:], strict=True):
+        best, lowest = where(cost < lowest, result, best), apply("min", cost, lowest)
+    return best
+
+
+def folded(root: Node) -> Node:
+    """The tree with every operation on constants alone worked out."""
+    rebuilt: dict[Node, Node] = {}
+    for part in ordered([root]):
+        rebuilt[part] = part
+        if isinstance(part, Operation):
+            operands = [rebuilt[operand] for operand in part.operands]
+            values = [operand.value for operand in operands if isinstance(operand, Constant)]
+            rebuilt[part] = apply(part.name, *operands)
+            if len(values) == len(operands):
+                function = getattr(np, {"min": "minimum", "max": "maximum"}.get(part.name, part.name))
+                with np.errstate(all="ignore"):
+                    rebuilt[part] = node(function(*values))
+    return rebuilt[root]
 
 
 def ordered(roots: Iterable[Node]) -> list[Node]:

@@ -21,6 +21,7 @@ from fmu_env.errors import PlantError, RunError, TaskError
 from fmu_env.storage import replacing
 from fmu_env.task.tables import validate
 from fmu_env.workflow.figures import as_text
+from fmu_env.workflow.fitting import fitted
 from fmu_env.workflow.folders import claimed, latest_run, unused_folder
 from fmu_env.workflow.progress import progress_bar
 from fmu_env.workflow.run import METRICS, RECORD, Run
@@ -92,6 +93,7 @@ def _begin(
     given: Mapping[str, Any],
 ) -> Run:
     """Mistakes in the task, the settings and the plant show before anything is written."""
+    problem = fitted(problem, agent)
     kind, settings, task = agent_type(agent), agent_settings(problem, agent, given), problem.task()
     for section in ("actions", "observations", "reward"):
         if not getattr(task.file, section):
@@ -115,7 +117,7 @@ def _reopen(
         raise RunError(
             f"{folder} is a run of {record.agent} with seed {record.seed}, and can only go on as that."
         )
-    if Snapshot(problem).digest != record.task_sha256:
+    if Snapshot(fitted(problem, record.agent)).digest != record.task_sha256:
         raise RunError(
             f"{problem.origin.path} or its files have changed since {folder} began. Start a new run,"
             f" or go on with the run's own copy: fmu-env train {folder} --out {folder} --resume"
