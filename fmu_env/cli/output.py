@@ -9,7 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from fmu_env.workflow.columns import Column, Group, shown_columns
+from fmu_env.workflow.columns import Column, Group, Results, figure_tables, invalid_runs
 
 FIGURES_WIDTH = 100
 
@@ -38,20 +38,15 @@ def print_figures(results: Sequence[dict[str, Any]], as_json: bool = False) -> N
     """One table, or two where one would be too wide, and then the reasons for invalid runs."""
     if as_json:
         return print_json(results)
-    columns = shown_columns(results)
-    names, main, details = ([each for each in columns if each.group is group] for group in Group)
-    fits = sum(_width(column, results) + 1 for column in columns) <= FIGURES_WIDTH
-    for index, figures in enumerate([main + details] if fits or not main else [main, details]):
+    for index, columns in enumerate(figure_tables(results, FIGURES_WIDTH)):
         if index:
             print()
-        rows = ([column.text(result) for column in names + figures] for result in results)
-        print_table([column.title for column in names + figures], rows, len(names), FIGURES_WIDTH)
-    if invalid := [result for result in results if result.get("invalid_reason")]:
-        print()
-    for result in invalid:
-        run = " on ".join(column.text(result) for column in names)
-        print(textwrap.fill(f"{run} is invalid: {result['invalid_reason']}", FIGURES_WIDTH))
+        print_columns(columns, results, FIGURES_WIDTH)
+    if reasons := invalid_runs(results):
+        print("", *(textwrap.fill(reason, FIGURES_WIDTH) for reason in reasons), sep="\n")
 
 
-def _width(column: Column, results: Sequence[dict[str, Any]]) -> int:
-    return 1 + max(map(len, [column.title, *map(column.text, results)]))
+def print_columns(columns: Sequence[Column], results: Results, widest: int) -> None:
+    rows = ([column.text(result) for column in columns] for result in results)
+    names = sum(column.group is Group.NAME for column in columns)
+    print_table([column.title for column in columns], rows, names, widest)

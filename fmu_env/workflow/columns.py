@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+Results = Sequence[Mapping[str, Any]]
+
 
 class Group(Enum):
     NAME = auto()
@@ -64,5 +66,22 @@ COLUMNS = (
 )
 
 
-def shown_columns(results: Sequence[Mapping[str, Any]]) -> list[Column]:
+def shown_columns(results: Results) -> list[Column]:
     return [each for each in COLUMNS if any(result.get(each.key) is not None for result in results)]
+
+
+def figure_tables(results: Results, width: int) -> list[list[Column]]:
+    """The columns of one table, or of two where one would be wider than so many characters."""
+    columns = shown_columns(results)
+    names, main, details = ([each for each in columns if each.group is group] for group in Group)
+    needed = sum(2 + max(map(len, [each.title, *map(each.text, results)])) for each in columns)
+    return [columns] if needed <= width or not main else [names + main, names + details]
+
+
+def invalid_runs(results: Results) -> list[str]:
+    """A sentence for each."""
+    return [
+        f"{' on '.join(filter(None, (each['controller'], each.get('cycle'))))} is invalid: {reason}"
+        for each in results
+        if (reason := each.get("invalid_reason"))
+    ]

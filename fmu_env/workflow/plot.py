@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import matplotlib
 import numpy as np
-from matplotlib.figure import Figure
 
 from fmu_env.storage import replacing
+from fmu_env.task.task import Task
 from fmu_env.workflow.closed_loop import Trace
 
 # A longer episode gets a second column, with this many ticks from its middle.
@@ -25,14 +24,26 @@ def panels(trace: Trace) -> Panels:
         }
     held = np.vstack([trace.commands, trace.commands[-1:]]).T
     commands = {name: {name: values} for name, values in zip(task.file.actions, held, strict=True)}
-    observations = {name: {name: trace.watched["observations", name]} for name in task.observations}
-    return dict(list((commands | observations).items())[:MAX_PANELS])
+    observations = {
+        _observation_title(task, name): {name: trace.watched["observations", name]}
+        for name in task.observations
+    }
+    return commands | observations
+
+
+def _observation_title(task: Task, name: str) -> str:
+    if (given := task.file.observations.get(name)) and given.min is not None:
+        return f"{name}, scaled"
+    return f"{name}, observed" if name in task.file.actions else name
 
 
 def write_plot(traces: Mapping[str, Trace], path: Path) -> None:
     """Draws the first controller. The others join it in panels that have one line."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
     (own_name, own), *others = traces.items()
-    shown = panels(own)
+    shown = dict(list(panels(own).items())[:MAX_PANELS])
     middle = len(own.time) // 2
     spans = [slice(None)]
     if len(own.time) > 3 * DETAIL_TICKS:
