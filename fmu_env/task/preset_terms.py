@@ -65,6 +65,8 @@ class _Use:
                 raise TaskError(f"{key}: the preset '{self._name}' has no weight '{name}'.{hint}")
             if not (isinstance(value, str) or (type(value) in (int, float) and abs(value) < math.inf)):
                 raise TaskError(f"{key}.{name}: a weight is a finite number or an expression.")
+            if name == "kappa" and not (isinstance(value, str) or 0 <= value <= 1):
+                raise TaskError(f"{key}.kappa: this is the share of the fuel, from 0 to 1.")
 
     def terms(self) -> dict[str, str]:
         terms, lacking = {}, []

@@ -34,7 +34,7 @@ DERIVED: dict[str, tuple[str, ...]] = {
     "peak_rate": ("{max_fuel_rate_g}", "{max_power} / 1000"),
     "drawn": ("delta({drawn_j})", "{capacitor_power} * dt", "{battery_power} * dt"),
     "electricity_j": ("delta({energy_j}) + {drawn}", "{drawn}"),
-    "reference": ("{soc_reference}", "({soc_window[0]} + {soc_window[1]}) / 2"),
+    "reference": ("{soc_reference}", "({soc_window[0]} + {soc_window[1]}) / 2", "{soc_start}"),
     # How far from its target the SOC may stray before a default charge term outweighs the fuel saved.
     "slack": ("({soc_window[1]} - {soc_window[0]}) / 8", "0.05"),
     "soc_error": ("{soc} - {target}",),
