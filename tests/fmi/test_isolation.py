@@ -94,7 +94,7 @@ def test_the_thousandth_episode_of_an_openmodelica_plant_equals_the_first(truck)
 def test_more_environments_in_turn_than_openmodelica_can_be_loaded(truck):
     script = f"""
 import fmu_env
-from fmu_env.envs.episodes import experiment, wiring
+from fmu_env.envs.episodes import experiment
 from fmu_env.envs.problem import Problem
 from fmu_env.fmi.batch import Batch
 from fmu_env.fmi.exchange import allocate
