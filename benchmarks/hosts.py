@@ -13,15 +13,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 import fmu_env
 from fmu_env.envs.problem import Problem
-from fmu_env.workflow.closed_loop import GraphController, drive
-from fmu_env.workflow.figures import figures
 
-ROOT = Path(__file__).parents[1]
-Row = tuple[str, str, str, float, float]
-"""The host, its step, the commands' delay, the fuel in grams and the final SOC."""
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+class Row(NamedTuple):
+    host: str
+    step: str
+    delay: float
+    fuel_g: float
+    soc: float
 
 
 def with_delay(problem: Problem, ticks: int) -> Problem:
@@ -30,34 +35,29 @@ def with_delay(problem: Problem, ticks: int) -> Problem:
     return Problem(replace(problem.origin, file=file.model_copy(update={"plant": plant})))
 
 
-def in_the_env(run: fmu_env.Run, delay: int) -> Row:
-    result = figures("", drive(with_delay(Problem.load("series-truck"), delay), GraphController(run.graph())))
-    return f"The env, `delay = {delay}`", "1", str(delay), result["fuel_g"], result["soc_final"]
-
-
 def in_host(script: str, *arguments: object) -> tuple[float, float]:
-    printed = subprocess.check_output([sys.executable, ROOT / script, *map(str, arguments)], text=True)
+    printed = subprocess.check_output([sys.executable, EXAMPLES / script, *map(str, arguments)], text=True)
     fuel, soc = re.findall(r"Fuel (\S+) g, final SOC (\S+)", printed)[-1]
     return float(fuel), float(soc)
 
 
 def rows(run: fmu_env.Run, folder: Path) -> Iterator[Row]:
     """First the env as the run was trained. Hosts that are not installed are left out."""
-    trained = run.problem.origin.file.plant.delay
-    yield in_the_env(run, trained)
-    yield in_the_env(run, int(not trained))
+    delay = run.problem.origin.file.plant.delay
+    (result,) = fmu_env.evaluate(run)
+    yield Row("The env", "1", delay, result["fuel_g"], result["soc_final"])
     fmu = fmu_env.export_controller(run, "native", out=folder, platforms=["host"])["native"]
-    if shutil.which("omc"):
-        result = in_host("examples/openmodelica/simulate.py", fmu, "--out", folder / "omc")
-        yield "omc, Model Exchange", "-", "0", *result
-    for substeps in (10, 1):
-        step, arguments = f"{1 / substeps:g}", (fmu, "--substeps", substeps)
-        yield "FMPy, controller first", step, "0", *in_host("tests/export/hosts/in_fmpy.py", *arguments)
+    if not delay and shutil.which("omc"):
+        yield Row("omc", "Model Exchange", 0, *in_host("openmodelica/simulate.py", fmu, "--out", folder / "omc"))
+    for substeps in (1,) if delay else (10, 1):
+        step, arguments = 1 / substeps, (fmu, "--substeps", substeps)
+        if not delay:
+            yield Row("FMPy", f"{step:g}", 0, *in_host("cosimulate_with_fmpy.py", *arguments))
         if shutil.which("OMSimulator"):
-            result = in_host("examples/omsimulator/simulate.py", *arguments, "--out", folder / "oms")
-            yield "OMSimulator", step, step, *result
+            outcome = in_host("omsimulator/simulate.py", *arguments, "--out", folder / "oms")
+            yield Row("OMSimulator", f"{step:g}", step, *outcome)
         if find_spec("libcosimpy"):
-            yield "libcosim", step, step, *in_host("examples/libcosim/simulate.py", *arguments)
+            yield Row("libcosim", f"{step:g}", step, *in_host("libcosim/simulate.py", *arguments))
 
 
 def print_table(run: fmu_env.Run) -> None:
@@ -67,15 +67,11 @@ def print_table(run: fmu_env.Run) -> None:
     print(f"\nTrained with `delay = {file.plant.delay}`:\n")
     print("| Host | Step, s | Delay, s | Fuel, g | Off by | Final SOC | Off by | Corrected fuel, g |")
     print("|---" + "|--:" * 7 + "|")
-    *_, env_fuel, env_soc = table[0]
-    for *labels, fuel, soc in table:
-        numbers = [
-            f"{fuel:,.1f}",
-            f"{100 * (fuel / env_fuel - 1):+.2f} %",
-            f"{soc:.4f}",
-            f"{soc - env_soc:+.4f}",
-        ]
-        print(f"| {' | '.join([*labels, *numbers])} | {file.vehicle.corrected_fuel(fuel, soc):,.1f} |")
+    for row in table:
+        fuel = f"{row.fuel_g:,.1f} | {100 * (row.fuel_g / table[0].fuel_g - 1):+.2f} %"
+        soc = f"{row.soc:.4f} | {row.soc - table[0].soc:+.4f}"
+        corrected = file.vehicle.corrected_cost(row.fuel_g, file.parameters["soc0"].value, row.soc)
+        print(f"| {row.host} | {row.step} | {row.delay:g} | {fuel} | {soc} | {corrected:,.1f} |")
 
 
 def main() -> None:

@@ -1,8 +1,6 @@
-"""Co-simulate the truck and an exported controller with FMPy alone.
+"""The truck and a controller FMU over ten highway cycles, with FMPy alone.
 
-    python cosimulate_with_fmpy.py fmus/SeriesTruck.fmu runs/demo/demo_pythonfmu.fmu models/cycles/hwfet.csv
-
-Variables of the same name are connected. At each tick the controller samples, and then the plant steps.
+Variables of the same name are connected. The controller steps before the plant, so no command is late.
 """
 
 import argparse
@@ -12,14 +10,16 @@ from pathlib import Path
 import fmpy
 import numpy as np
 
+CHECKOUT = Path(__file__).parents[1]
+
 
 class Unit:
     """A Co-Simulation FMU whose variables are read and set by name."""
 
     def __init__(self, path: Path, folder: Path) -> None:
-        self.description = fmpy.read_model_description(path)
-        self.variables = {variable.name: variable for variable in self.description.modelVariables}
-        self.fmu = fmpy.instantiate_fmu(fmpy.extract(path, folder), self.description, "CoSimulation")
+        description = fmpy.read_model_description(path)
+        self.variables = {variable.name: variable for variable in description.modelVariables}
+        self.fmu = fmpy.instantiate_fmu(fmpy.extract(path, folder), description, "CoSimulation")
         self.fmu.setupExperiment(startTime=0.0)
 
     def names(self, causality: str) -> list[str]:
@@ -34,35 +34,34 @@ class Unit:
         getattr(self.fmu, f"set{variable.type}")([variable.valueReference], [value])
 
 
-def drive(plant: Unit, controller: Unit, speeds: np.ndarray) -> None:
+def drive(truck: Unit, controller: Unit, speeds: np.ndarray, substeps: int) -> None:
+    """`speeds` has a value for each second, which holds for that second, as in training."""
     controller["trip_distance"] = np.trapezoid(speeds)
-    for unit in (plant, controller):
+    for unit in (truck, controller):
         unit.fmu.enterInitializationMode()
         unit.fmu.exitInitializationMode()
-    for second in range(len(speeds) - 1):
-        for name in controller.names("input"):
-            controller[name] = plant[name]
-        controller.fmu.doStep(second, 1.0)
-        for name in controller.names("output"):
-            plant[name] = controller[name]
-        plant["v_ref"], plant["a_ref"] = speeds[second], speeds[second + 1] - speeds[second]
-        plant.fmu.doStep(second, 1.0)
+    inputs, outputs = controller.names("input"), controller.names("output")
+    for step in range((len(speeds) - 1) * substeps):
+        time, second = step / substeps, step // substeps
+        for name in inputs:
+            controller[name] = truck[name]
+        controller.fmu.doStep(time, 1 / substeps)
+        for name in outputs:
+            truck[name] = controller[name]
+        truck["v_ref"], truck["a_ref"] = speeds[second], speeds[second + 1] - speeds[second]
+        truck.fmu.doStep(time, 1 / substeps)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    for name in ("plant", "controller", "cycle"):
-        parser.add_argument(name, type=Path)
-    parser.add_argument("--repeat", type=int, default=10)
-    arguments = parser.parse_args()
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("controller", type=Path, help="the controller FMU, of either kind, as FMI 2")
+parser.add_argument("--substeps", type=int, default=10, help="the master's steps in a second")
+parser.add_argument("--truck", type=Path, default=CHECKOUT / "fmus/SeriesTruck.fmu")
+parser.add_argument("--cycle", type=Path, default=CHECKOUT / "models/cycles/hwfet.csv", help="m/s, at 1 Hz")
+arguments = parser.parse_args()
 
-    lap = np.loadtxt(arguments.cycle, delimiter=",", skiprows=1, usecols=1)
-    speeds = np.append(np.tile(lap[:-1], arguments.repeat), lap[-1])
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        plant = Unit(arguments.plant, Path(folder, "plant"))
-        drive(plant, Unit(arguments.controller, Path(folder, "controller")), speeds)
-        print(f"Fuel {1000 * plant['fuel_used']:.1f} g, final SOC {plant['soc']:.5f}")
-
-
-if __name__ == "__main__":
-    main()
+lap = np.loadtxt(arguments.cycle, delimiter=",", skiprows=1, usecols=1)
+with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+    truck = Unit(arguments.truck, Path(folder, "truck"))
+    controller = Unit(arguments.controller, Path(folder, "controller"))
+    drive(truck, controller, np.append(np.tile(lap[:-1], 10), lap[-1]), arguments.substeps)
+    print(f"Fuel {1000 * truck['fuel_used']:.1f} g, final SOC {truck['soc']:.5f}")

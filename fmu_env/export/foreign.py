@@ -42,8 +42,8 @@ class Foreign:
     def check_normalisation(self, normaliser: Any) -> None:
         """Object if the policy was trained with a VecNormalize and `normaliser` is None, or the reverse."""
 
-    def review(self, actions: np.ndarray) -> None:
-        """Object to the actions of an episode, a row for each, if they are not what the task means."""
+    def review(self, actions: list[Any]) -> None:
+        """Warn if the actions of an episode are valid, but do not look like what the task means."""
 
     def finish(self, model: onnx.ModelProto) -> onnx.ModelProto:
         """Complete the traced graph."""
@@ -63,8 +63,7 @@ def convert(foreign: Foreign, problem: Problem, vec_normalize: Any, path: Path) 
         return foreign.predict(observation if normaliser is None else normaliser.normalize_obs(observation))
 
     recording = record(problem, foreign.task, act)
-    if not isinstance(recording.actions[0], dict):
-        foreign.review(np.reshape(recording.actions, (len(recording.actions), -1)))
+    foreign.review(recording.actions)
     origin = {"task": problem.origin.name, "agent": foreign.agent, "policy": foreign.name}
     origin |= {"plant": problem.plant.path.name, "plant SHA-256": problem.plant.digest}
     policy = Policy(foreign.task, _ForeignActor(foreign, normaliser))
@@ -111,7 +110,7 @@ def _normaliser(given: Any, task: Task) -> Any:
             f"{name} is for observations of the shape {given.observation_space.shape}, "
             f"and {task.origin.path} has {len(task.observations)}."
         )
-    if given.norm_obs and given.obs_rms.count < 1:  # type: ignore[union-attr]
+    if given.norm_obs and given.obs_rms.count < 1:  # type: ignore[attr-defined]
         raise FmuEnvError("The VecNormalize has seen no observations. Give the one that training saved.")
     return given
 

@@ -57,24 +57,19 @@ class OnnxPolicy(Foreign):
         except RuntimeError as error:
             self._refuse(f"its operator set cannot be converted. Export it with opset 20. {error}")
 
-    def review(self, actions: np.ndarray) -> None:
+    def review(self, actions: list[Any]) -> None:
         """The environment clips what is out of range, which would hide these mistakes."""
-        space = self.task.actions
-        for actuator, column in zip(space.continuous + space.discrete, actions.T, strict=True):
+        rows = np.array([action["continuous"] if isinstance(action, dict) else action for action in actions])
+        for actuator, column in zip(self.task.actions.continuous, rows.T, strict=False):
             name = actuator.variable.name
-            if space.discrete and not 0 <= column.min() <= column.max() < len(actuator.values):
-                self._refuse(
-                    f"it gives {column.min()} to {column.max()} for '{name}', "
-                    f"where the task takes an index from 0 to {len(actuator.values) - 1}"
-                )
-            if space.continuous and actuator.values and np.isin(column, range(len(actuator.values))).all():
+            if actuator.values and np.isin(column, range(len(actuator.values))).all():
                 logger.warning(
                     "%s gives whole numbers for '%s', as floats. These are read as a flat action in [-1, 1]. "
                     "If they are indices, they need an integer output.",
                     self.name,
                     name,
                 )
-            elif space.continuous and np.median(np.abs(column)) > 2:
+            elif np.median(np.abs(column)) > 2:
                 logger.warning(
                     "%s gives mostly values far outside [-1, 1] for '%s', which are clipped. "
                     "An action is a share of the range, not a command in the plant's units.",

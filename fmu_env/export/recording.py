@@ -10,7 +10,7 @@ import torch
 from fmu_env.controllers.policy import Policy
 from fmu_env.envs.env import Env
 from fmu_env.envs.problem import Problem
-from fmu_env.errors import PlantError
+from fmu_env.errors import FmuEnvError, PlantError
 from fmu_env.task.signals import CYCLE_SIGNAL, controller_signals
 from fmu_env.task.task import Task
 from fmu_env.task.tree import Signal, Source
@@ -41,7 +41,13 @@ def record(problem: Problem, task: Task, act: Act) -> Recording:
         while not over:
             rows.append([info["signals"][text] for text in sent])
             actions.append(act(observation, info))
-            observation, _, terminated, truncated, info = env.step(actions[-1])
+            try:
+                observation, _, terminated, truncated, info = env.step(actions[-1])
+            except ValueError as error:
+                raise FmuEnvError(
+                    f"The policy does not fit {task.origin.path}: at t = {info['time']:g} s it gives "
+                    f"{actions[-1]}. {error}"
+                ) from None
             if "failure" in info:
                 raise PlantError(f"The episode for checking the FMU failed. {info['failure']}")
             commands.append([info["signals"][name] for name in issued])

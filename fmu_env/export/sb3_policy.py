@@ -97,8 +97,8 @@ class Sb3Policy(Foreign):
     def _fitting_task(self, problem: Problem) -> Task:
         tasks = [problem.task(flat=flat) for flat in (False, True)]
         observed, acted = self._data["observation_space"], self._data["action_space"]
-        bounds = np.float32(
-            [np.inf if each.min is None else 1 for each in tasks[0].file.observations.values()]
+        bounds = np.array(
+            [np.inf if each.min is None else 1 for each in tasks[0].file.observations.values()], np.float32
         )
         fitting = [task for task in tasks if task.actions.space() == acted]
         if observed != (space := spaces.Box(-bounds, bounds)):

@@ -6,17 +6,19 @@ import shutil
 import sys
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from fmu_env.envs.problem import Problem, TaskLike
 from fmu_env.errors import FmuEnvError
 from fmu_env.export.foreign import Foreign, convert, require_sb3
+from fmu_env.export.graph import Graph
 from fmu_env.export.native_fmu import chosen_platforms, is_first_windows_build, write_native_fmu
 from fmu_env.export.onnx_policy import OnnxPolicy
 from fmu_env.export.python_fmu import write_python_fmu
-from fmu_env.export.recording import in_torch, record
+from fmu_env.export.recording import Recording, in_torch, record
 from fmu_env.export.replay import verify
 from fmu_env.fmi.scratch import Scratch
 from fmu_env.storage import replacing
@@ -34,6 +36,17 @@ SLOW_BUILD = (
 )
 
 logger = logging.getLogger("fmu_env")
+
+
+@dataclass(frozen=True)
+class _Source:
+    """A policy's graph, an episode of the policy itself, and the default place and name of its FMUs."""
+
+    problem: Problem
+    graph: Graph
+    recording: Recording
+    folder: Path
+    name: str
 
 
 def export_controller(
@@ -72,30 +85,19 @@ def export_controller(
             print(text, file=sys.stderr, flush=True)
 
     with closing(Scratch()) as scratch:
-        if isinstance(policy, str | PathLike) and not _is_policy_file(Path(policy)):
+        if isinstance(policy, str | PathLike | Run):
+            policy = Path(policy)
+        if isinstance(policy, Path) and not _is_policy_file(policy):
             run = Run(policy)
             if task is not None or vec_normalize:
-                raise FmuEnvError(f"{run.folder} is a run, which has its own task and normalisation.")
-            problem, folder, name = run.problem, run.folder, run.folder.resolve().name
-            graph, original = run.graph(), run.policy()
-            say("Recording an episode of the policy.")
-            recording = record(problem, original.task, in_torch(original))
+                raise FmuEnvError(f"{policy} is a run, which has its own task and normalisation.")
+            source = _from_run(run)
         else:
-            if task is None:
-                raise FmuEnvError(
-                    "Name the task that this policy is for, with --task TASK (task= in Python)."
-                )
-            problem = Problem.load(task)
-            foreign = _foreign(policy, problem)
-            if isinstance(policy, str | PathLike):
-                folder, name = Path(policy).parent, Path(policy).stem
-            else:
-                folder, name = Path(), f"{problem.origin.name}_{foreign.name.lower()}"
-                vec_normalize = policy.get_vec_normalize_env() if vec_normalize is None else vec_normalize
-            say("Recording an episode of the policy.")
-            graph, recording = convert(foreign, problem, vec_normalize, scratch.path / "policy.onnx")
+            source = _from_elsewhere(policy, task, vec_normalize, scratch.path)
+        problem, graph, recording = source.problem, source.graph, source.recording
 
-        folder, name = Path(folder if out is None else out), re.sub(r"\W", "_", name, flags=re.ASCII)
+        folder = source.folder if out is None else Path(out)
+        name = re.sub(r"\W", "_", source.name, flags=re.ASCII)
         folder.mkdir(parents=True, exist_ok=True)
         paths = {kind: folder / f"{name}_{kind}.fmu" for kind in ([runtime] if runtime else RUNTIMES)}
         for kind, path in paths.items():
@@ -123,15 +125,35 @@ def _is_policy_file(path: Path) -> bool:
     return not path.is_dir() and path.suffix.lower() in (".zip", ".onnx")
 
 
-def _foreign(policy: "RunLike | BaseAlgorithm", problem: Problem) -> Foreign:
-    if isinstance(policy, str | PathLike):
-        policy = Path(policy)
-        if not policy.is_file():
-            raise FmuEnvError(f"There is no file {policy}.")
-        if policy.suffix.lower() == ".onnx":
-            return OnnxPolicy(policy, problem)
-    elif not hasattr(policy, "get_vec_normalize_env"):
+def _from_run(run: Run) -> _Source:
+    policy = run.policy()
+    recording = record(run.problem, policy.task, in_torch(policy))
+    return _Source(run.problem, run.graph(), recording, run.folder, run.folder.resolve().name)
+
+
+def _from_elsewhere(
+    policy: "Path | BaseAlgorithm", task: TaskLike | None, vec_normalize: Any, scratch: Path
+) -> _Source:
+    if isinstance(policy, Path) and not policy.is_file():
+        raise FmuEnvError(f"There is no file {policy}.")
+    if not isinstance(policy, Path) and not hasattr(policy, "get_vec_normalize_env"):
         raise FmuEnvError(f"A {type(policy).__name__} is not a run, a Stable-Baselines3 model or a file.")
+    if task is None:
+        raise FmuEnvError("Name the task that this policy is for, with --task TASK (task= in Python).")
+    problem = Problem.load(task)
+    foreign = _foreign(policy, problem)
+    if isinstance(policy, Path):
+        folder, name = policy.parent, policy.stem
+    else:
+        folder, name = Path(), f"{problem.origin.name}_{foreign.name.lower()}"
+        vec_normalize = policy.get_vec_normalize_env() if vec_normalize is None else vec_normalize
+    graph, recording = convert(foreign, problem, vec_normalize, scratch / "policy.onnx")
+    return _Source(problem, graph, recording, folder, name)
+
+
+def _foreign(policy: "Path | BaseAlgorithm", problem: Problem) -> Foreign:
+    if isinstance(policy, Path) and policy.suffix.lower() == ".onnx":
+        return OnnxPolicy(policy, problem)
     require_sb3()
     from fmu_env.export.sb3_policy import Sb3Policy
 

@@ -248,12 +248,8 @@ class TestOnnx:
         [
             ("box", lambda y: y[:, :2], None, "is 2 floats. The task takes 1 float"),
             ("discrete", lambda y: y[:, :4], None, "takes 1 integer, .* end it with ArgMax"),
-            (
-                "discrete",
-                lambda y: y[:, :4].argmax(1) + 4,
-                None,
-                "'gear', where the task takes an index from 0 to 3",
-            ),
+            ("discrete", lambda y: y[:, :4].argmax(1) + 4, None, "'gear' is not an index from 0 to 3"),
+            ("box", lambda y: (y[:, :1] - 99).sqrt(), None, r"t = 0 s it gives \[nan\].*'u' is not finite"),
             (
                 "mixed",
                 lambda y: y.argmax(1),
@@ -266,7 +262,7 @@ class TestOnnx:
         ],
     )
     def test_a_graph_that_does_not_says_why(self, tmp_path, kind, head, example, message):
-        with pytest.raises(FmuEnvError, match=f"policy.onnx does not fit .*{message}"):
+        with pytest.raises(FmuEnvError, match=f"(policy.onnx|The policy) does not fit .*{message}"):
             export(saved_onnx(tmp_path, head, example), task_for(kind, tmp_path))
 
     @pytest.mark.parametrize(
