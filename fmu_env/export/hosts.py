@@ -54,7 +54,8 @@ def _entry(variable: Any) -> str:
 
 
 def _native(path: Path, prefer: bool) -> list[str]:
-    version = fmpy.read_model_description(path, validate=False).fmiVersion[0]
+    description = fmpy.read_model_description(path, validate=False)
+    version = description.fmiVersion[0]
     with zipfile.ZipFile(path) as archive:
         folders = sorted({name.split("/")[1] for name in archive.namelist() if name.startswith("binaries/")})
     lines = [
@@ -63,11 +64,12 @@ def _native(path: Path, prefer: bool) -> list[str]:
     ]
     if version == "3":
         return [*lines, "  For FMPy, Simulink and Dymola. OpenModelica takes FMI 2 only."]
-    return [
-        *lines,
-        "  Model Exchange: a Modelica model in OpenModelica or Dymola, Simulink.",
-        "  Co-Simulation: OMSimulator, libcosim, PyFMI, FMPy.",
-    ]
+    lines.append("  Co-Simulation: OMSimulator, libcosim, PyFMI, FMPy.")
+    lines.append("  Model Exchange: a Modelica model in OpenModelica or Dymola, Simulink.")
+    if any(variable.type == "Boolean" for variable in description.modelVariables):
+        lines.append("  OpenModelica 1.27 garbles Booleans, until you replace each Boolean_OMC with Integer_OMC")
+        lines.append("  in the model that importFMU writes.")
+    return lines
 
 
 def python_environment() -> dict[str, str]:

@@ -13,7 +13,7 @@ import fmu_env
 
 from support import hosts
 
-ROOT = Path(__file__).parents[2]
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.fixture(scope="module")
@@ -29,33 +29,31 @@ def run(command, folder):
     return result.stdout
 
 
-def fuel_and_soc(script, controller, folder):
-    printed = run([sys.executable, ROOT / script, controller], folder)
+def fuel_and_soc(script, demo, runtime, folder):
+    (controller,) = demo[0].glob(f"*_{runtime}.fmu")
+    printed = run([sys.executable, EXAMPLES / script, controller], folder)
     return tuple(map(float, re.search(r"Fuel (\S+) g, final SOC (\S+)", printed).groups()))
 
 
 @pytest.mark.parametrize(
     ("script", "runtime"),
     [
-        pytest.param("examples/openmodelica/simulate.py", "native", marks=hosts.needs_omc),
-        pytest.param("examples/libcosim/simulate.py", "native", marks=hosts.needs_libcosim),
+        pytest.param("openmodelica/simulate.py", "native", marks=hosts.needs_omc),
+        pytest.param("libcosim/simulate.py", "native", marks=hosts.needs_libcosim),
         pytest.param(
-            "examples/libcosim/simulate.py",
-            "pythonfmu",
-            marks=[hosts.needs_libcosim, hosts.needs_pythonfmu_binary],
+            "libcosim/simulate.py", "pythonfmu", marks=[hosts.needs_libcosim, hosts.needs_pythonfmu_binary]
         ),
-        ("tests/export/hosts/in_fmpy.py", "native"),
+        ("cosimulate_with_fmpy.py", "native"),
+        pytest.param("cosimulate_with_fmpy.py", "pythonfmu", marks=hosts.needs_pythonfmu_binary),
     ],
 )
 def test_a_host_gives_the_envs_fuel_and_final_soc(demo, in_the_env, script, runtime, tmp_path):
-    assert fuel_and_soc(script, demo[0] / f"truck_{runtime}.fmu", tmp_path) == in_the_env
+    assert fuel_and_soc(script, demo, runtime, tmp_path) == in_the_env
 
 
 @hosts.needs_omsimulator
 def test_omsimulator_does_too_and_so_does_its_ssp_alone(demo, in_the_env, tmp_path):
-    assert (
-        fuel_and_soc("examples/omsimulator/simulate.py", demo[0] / "truck_native.fmu", tmp_path) == in_the_env
-    )
+    assert fuel_and_soc("omsimulator/simulate.py", demo, "native", tmp_path) == in_the_env
 
     shutil.move(tmp_path / "runs/omsimulator/truck.ssp", tmp_path)
     shutil.rmtree(tmp_path / "runs")

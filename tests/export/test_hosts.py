@@ -163,13 +163,7 @@ print(result["total"][-1], fmpy.simulate_fmu(sys.argv[2], stop_time=4.0, output_
     assert last_numbers(run(command, tmp_path)) == pytest.approx([10, np.cos(1)])
 
 
-MODELICA = """
-package Modelica package Blocks package Interfaces
-  connector RealInput = input Real;
-  connector RealOutput = output Real;
-  connector IntegerOutput = output Integer;
-end Interfaces; end Blocks; end Modelica;
-
+LOOP = """
 model Loop "The imported controller and its twin in Modelica, each around a plant of its own"
   accumulator_me_FMU controller(gain = 2);
   Real x(start = 4, fixed = true);
@@ -185,22 +179,49 @@ equation
 end Loop;
 """
 
+SWITCHES = """
+model Loop
+  switches_me_FMU mended(c = true, a = time < 0.45, b = time > 0.25);
+  Garbled garbled(a = false, b = false);
+  Real x(start = 0, fixed = true) "omc's solvers need a state";
+equation
+  der(x) = 1;
+end Loop;
+"""
+
 OMC_SCRIPT = """
 setCommandLineOptions("-d=backenddaeinfo");
+loadFile("Connectors.mo");
 loadFile("Loop.mo");
-loadFile("imported/" + importFMU("accumulator.fmu", cd() + "/imported"));
+wrapper := readFile("imported/" + importFMU("controller.fmu", cd() + "/imported"));
+loadString(stringReplace(wrapper, "Boolean_OMC", "Integer_OMC"));
+loadString(stringReplace(wrapper, "switches_me_FMU", "Garbled"));
 buildModel(Loop, stopTime = 0.95, tolerance = 1e-9, outputFormat = "csv");
 getErrorString();
 """
 
 
+def build_in_omc(fmu: Path, model: str, folder: Path) -> str:
+    shutil.copy(fmu, folder / "controller.fmu")
+    shutil.copy(PROGRAMS.parents[2] / "examples/openmodelica/Connectors.mo", folder)
+    (folder / "imported").mkdir()
+    (folder / "Loop.mo").write_text(model)
+    (folder / "build.mos").write_text(OMC_SCRIPT)
+    return run(["omc", "build.mos"], folder)
+
+
+@hosts.needs_omc
+def test_booleans_pass_through_a_mended_block_and_the_other_warns(fmu_of, tmp_path):
+    build_in_omc(fmu_of("switches", "native2"), SWITCHES, tmp_path)
+    assert run([tmp_path / "Loop"], tmp_path).count("garbles the Booleans") == 1
+    result = np.genfromtxt(tmp_path / "Loop_res.csv", delimiter=",", names=True)
+    rows = result[np.searchsorted(result["time"], [0.15, 0.35, 0.55])]
+    assert rows[["mendedx", "mendedy", "mendedz"]].tolist() == [(1, 0, 1), (1, 1, 1), (0, 1, 1)]
+
+
 @hosts.needs_omc
 def test_a_modelica_model_imports_it_without_an_algebraic_loop(fmu_of, tmp_path):
-    shutil.copy(fmu_of("accumulator", "native2"), tmp_path)
-    (tmp_path / "imported").mkdir()
-    (tmp_path / "Loop.mo").write_text(MODELICA)
-    (tmp_path / "build.mos").write_text(OMC_SCRIPT)
-    report = run(["omc", "build.mos"], tmp_path)
+    report = build_in_omc(fmu_of("accumulator", "native2"), LOOP, tmp_path)
     simulation = report.split("Strong component statistics for simulation")[1]
     assert "Equation systems (not torn): 0" in simulation
     assert "Torn equation systems: 0" in simulation
@@ -242,7 +263,7 @@ def test_advice_covers_only_the_files_written(fmu_of, version):
     path = fmu_of("truck", f"native{version}")
     text = advice({"native": path})
     assert all(part in text for part in (str(path), f"FMI {version},", "engine_on (Boolean)", "every 1 s"))
-    assert ("OMSimulator" in text) == (version == "2")
+    assert ("OMSimulator" in text) == ("garbles Booleans" in text) == (version == "2")
     assert "Python" not in text
 
 

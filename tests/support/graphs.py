@@ -124,6 +124,13 @@ def accumulator(path: Path, step: float = 0.1) -> Graph:
     return op.save(path, interface, [total, count, op("Sqrt", u)], [total, count])
 
 
+def switches(path: Path) -> Graph:
+    """Passes the Booleans `a`, `b` and `c`, the last a parameter, to `x`, `y` and `z`."""
+    a, b, c, x, y, z = (Port(name=name, type="Boolean") for name in "abcxyz")
+    interface = Interface(inputs=(a, b), parameters=(c,), outputs=(x, y, z), state_size=0, step=0.1)
+    return Builder().save(path, interface, ["signals"], [])
+
+
 def every_type(path: Path) -> Graph:
     """Passes an input of each type to an output of that type, and has odd text wherever text goes."""
     types = ["Real", "Integer", "Boolean", "Enumeration", "Float32", "Float64"]

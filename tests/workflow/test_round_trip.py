@@ -4,16 +4,14 @@ import csv
 import json
 import subprocess
 import sys
+import zipfile
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from fmpy.validation import validate_fmu
 
 import fmu_env
-from fmu_env.catalog import builtin_plants
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
+from fmu_env.compiler import host_platform
 
 
 def command(*words, check=True):
@@ -41,15 +39,22 @@ def test_the_demos_controller_is_acceptable_and_beats_the_rule(demo, in_the_env)
     for result in (learned, rule):
         assert 0.15 <= result["soc_final"] <= 0.18 and result["limit_violations"] == 0
         assert 10_000 < result["fuel_corrected_g"] < 16_000
-        assert f"{result['fuel_g']:,.0f}" in printed
+        assert f"{result['fuel_g']:,.0f}" in printed and f"{result['soc_final']:.4f}" in printed
     assert learned["fuel_corrected_g"] < rule["fuel_corrected_g"]
     assert learned["engine_starts"] <= learned["duration_s"] / 60
     assert (folder / "demo.png").stat().st_size > 50_000
 
 
+def test_the_demos_native_fmu_is_small_and_for_this_machine_alone(demo):
+    (fmu,) = demo[0].glob("*_native.fmu")
+    with zipfile.ZipFile(fmu) as archive:
+        binaries = [name.split("/")[1] for name in archive.namelist() if name.startswith("binaries/")]
+    assert binaries == [host_platform().fmi2_folder] and fmu.stat().st_size < 1e6
+
+
 @pytest.mark.parametrize("runtime", ["pythonfmu", "native"])
 def test_the_fmu_in_closed_loop_behaves_as_in_training(demo, in_the_env, runtime, tmp_path):
-    fmu = demo[0] / f"truck_{runtime}.fmu"
+    (fmu,) = demo[0].glob(f"*_{runtime}.fmu")
     assert validate_fmu(str(fmu)) == []
     (result,) = json.loads(
         command("cosim", "series-truck", fmu, "--json", "--csv", tmp_path / "trip.csv").stdout
@@ -58,19 +63,6 @@ def test_the_fmu_in_closed_loop_behaves_as_in_training(demo, in_the_env, runtime
     with (tmp_path / "trip.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert (len(rows), float(rows[-1]["soc"])) == (7651, result["soc_final"])
-
-
-def test_the_example_co_simulates_with_fmpy_alone(demo):
-    script = [
-        EXAMPLES / "cosimulate_with_fmpy.py",
-        builtin_plants()["SeriesTruck"],
-        demo[0] / "truck_pythonfmu.fmu",
-    ]
-    cycle = builtin_plants()["SeriesTruck"].parents[1] / "models/cycles/hwfet.csv"
-    printed = subprocess.check_output([sys.executable, *script, cycle], text=True).split()
-    ours = fmu_env.evaluate(demo[0])[0]
-    assert float(printed[printed.index("g,") - 1]) == pytest.approx(ours["fuel_g"], rel=5e-3)
-    assert float(printed[-1]) == pytest.approx(ours["soc_final"], abs=2e-3)
 
 
 def test_other_cycles_are_reported_one_by_one(demo):

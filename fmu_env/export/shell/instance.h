@@ -32,6 +32,7 @@ typedef struct {
     Scratch scratch;
     int model_exchange;
     int log_warnings, log_errors;
+    int in_openmodelica, booleans_reported;
     void (*logger)(void); /* Of this FMI version's type. */
     void *environment;
     char name[];
@@ -128,7 +129,9 @@ static int check_references(const Instance *c, const uint32_t references[], size
         if (reference >= VARIABLES)
             return refuse(c, "No variable has the value reference %lu.", (unsigned long)reference);
         const char *name = variables[reference].name;
-        if (variables[reference].type != type) return refuse(c, "'%.400s' has another type.", name);
+        /* FMI 2's Integer functions serve Booleans too, as the way round a fault that shell2.h describes. */
+        int as_integer = type == TYPE_Integer && variables[reference].type == TYPE_Boolean;
+        if (variables[reference].type != type && !as_integer) return refuse(c, "'%.400s' has another type.", name);
         if (reference >= end) return refuse(c, "'%.400s' is an output, and cannot be set.", name);
     }
     return STATUS_OK;
@@ -153,14 +156,16 @@ static double *value_of(Instance *c, uint32_t reference) { return &c->memory.sam
     IN_MODES(STARTING | RUNNING); \
     REQUIRE(count == 0 || (references && values)); \
     if (check_references(c, references, count, type, SIGNALS)) return STATUS_ERROR; \
-    for (size_t i = 0; i < count; i++) *value_of(c, references[i]) = storable(type, (double)values[i]); \
+    for (size_t i = 0; i < count; i++) \
+        *value_of(c, references[i]) = storable(references[i], (double)values[i]); \
     return STATUS_OK
 #define NO_VALUES \
     REQUIRE(count == 0 || references); \
     return check_references(c, references, count, TYPE_None, VARIABLES)
 
 /* The largest 64-bit integers round up to a double that would not convert back. */
-static double storable(Type type, double value) {
+static double storable(uint32_t reference, double value) {
+    Type type = variables[reference].type;
     if (type == TYPE_Boolean) return value != 0;
     double largest = type == TYPE_Int64 ? 0x1p63 - 1024 : 0x1p64 - 2048;
     return is_discrete(type) && value > largest ? largest : value;

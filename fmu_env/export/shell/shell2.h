@@ -50,13 +50,21 @@ fmi2Status fmi2Reset(fmi2Component c) { IN_MODES(ANY_MODE); return reset(c); }
 
 #define REFERENCES fmi2Component c, const fmi2ValueReference references[], size_t count
 
+/* The block that OpenModelica 1.27 generates copies Booleans as bytes to and from arrays of int. */
+static void warn_of_garbling(Instance *c, size_t count) {
+    if (!c || !count || !c->in_openmodelica || c->booleans_reported) return;
+    c->booleans_reported = 1;
+    warn(c, "If this host is OpenModelica 1.27, it garbles the Booleans of this FMU. "
+            "In the model that importFMU wrote, replace each Boolean_OMC with Integer_OMC.");
+}
+
 fmi2Status fmi2GetReal(REFERENCES, fmi2Real values[]) { GET_VALUES(TYPE_Real, fmi2Real); }
 fmi2Status fmi2GetInteger(REFERENCES, fmi2Integer values[]) { GET_VALUES(TYPE_Integer, fmi2Integer); }
-fmi2Status fmi2GetBoolean(REFERENCES, fmi2Boolean values[]) { GET_VALUES(TYPE_Boolean, fmi2Boolean); }
+fmi2Status fmi2GetBoolean(REFERENCES, fmi2Boolean values[]) { warn_of_garbling(c, count); GET_VALUES(TYPE_Boolean, fmi2Boolean); }
 fmi2Status fmi2GetString(REFERENCES, fmi2String values[]) { NO_VALUES; }
 fmi2Status fmi2SetReal(REFERENCES, const fmi2Real values[]) { SET_VALUES(TYPE_Real); }
 fmi2Status fmi2SetInteger(REFERENCES, const fmi2Integer values[]) { SET_VALUES(TYPE_Integer); }
-fmi2Status fmi2SetBoolean(REFERENCES, const fmi2Boolean values[]) { SET_VALUES(TYPE_Boolean); }
+fmi2Status fmi2SetBoolean(REFERENCES, const fmi2Boolean values[]) { warn_of_garbling(c, count); SET_VALUES(TYPE_Boolean); }
 fmi2Status fmi2SetString(REFERENCES, const fmi2String values[]) { NO_VALUES; }
 
 /* The FMU state */
@@ -88,7 +96,14 @@ fmi2Status fmi2SetTime(fmi2Component c, fmi2Real time) {
     return lenient(set_time(c, time));
 }
 
-fmi2Status fmi2EnterEventMode(fmi2Component c) { IN_MODES(EVENT | CONTINUOUS); return enter(c, EVENT); }
+fmi2Status fmi2EnterEventMode(fmi2Component c) {
+    IN_MODES(EVENT | CONTINUOUS);
+    Instance *instance = c;
+    /* OpenModelica's block gives itself away by ignoring the event that initialisation ends in. */
+    instance->in_openmodelica |= instance->memory.sampler.taken == 0 && instance->memory.mode == EVENT;
+    return enter(c, EVENT);
+}
+
 fmi2Status fmi2EnterContinuousTimeMode(fmi2Component c) { IN_MODES(EVENT); return enter_continuous_time(c); }
 
 fmi2Status fmi2NewDiscreteStates(fmi2Component c, fmi2EventInfo *info) {
