@@ -48,7 +48,9 @@ def rows(run: fmu_env.Run, folder: Path) -> Iterator[Row]:
     yield Row("The env", "1", delay, result["fuel_g"], result["soc_final"])
     fmu = fmu_env.export_controller(run, "native", out=folder, platforms=["host"])["native"]
     if not delay and shutil.which("omc"):
-        yield Row("omc", "Model Exchange", 0, *in_host("openmodelica/simulate.py", fmu, "--out", folder / "omc"))
+        yield Row(
+            "omc", "Model Exchange", 0, *in_host("openmodelica/simulate.py", fmu, "--out", folder / "omc")
+        )
     for substeps in (1,) if delay else (10, 1):
         step, arguments = 1 / substeps, (fmu, "--substeps", substeps)
         if not delay:

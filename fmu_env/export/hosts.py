@@ -67,7 +67,9 @@ def _native(path: Path, prefer: bool) -> list[str]:
     lines.append("  Co-Simulation: OMSimulator, libcosim, PyFMI, FMPy.")
     lines.append("  Model Exchange: a Modelica model in OpenModelica or Dymola, Simulink.")
     if any(variable.type == "Boolean" for variable in description.modelVariables):
-        lines.append("  OpenModelica 1.27 garbles Booleans, until you replace each Boolean_OMC with Integer_OMC")
+        lines.append(
+            "  OpenModelica 1.27 garbles Booleans, until you replace each Boolean_OMC with Integer_OMC"
+        )
         lines.append("  in the model that importFMU writes.")
     return lines
 

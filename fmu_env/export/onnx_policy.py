@@ -48,7 +48,7 @@ class OnnxPolicy(Foreign):
         return dict(zip(self._outputs, parts, strict=True)) if len(parts) > 1 else parts[0]
 
     def network(self, observations: Tensor) -> Tensor:
-        width = len(self.task.actions.actuators)
+        width = self.task.actions.size
         return Gap.apply(observations.reshape(self._shape), torch.zeros(1, width)).reshape(1, width)
 
     def finish(self, model: onnx.ModelProto) -> onnx.ModelProto:
@@ -62,6 +62,8 @@ class OnnxPolicy(Foreign):
         rows = np.array([action["continuous"] if isinstance(action, dict) else action for action in actions])
         for actuator, column in zip(self.task.actions.continuous, rows.T, strict=False):
             name = actuator.variable.name
+            if actuator.values and self.task.file.conversion:
+                continue  # It may be a score, of any size.
             if actuator.values and np.isin(column, range(len(actuator.values))).all():
                 logger.warning(
                     "%s gives whole numbers for '%s', as floats. These are read as a flat action in [-1, 1]. "
@@ -123,7 +125,7 @@ class OnnxPolicy(Foreign):
             for pair in (("float", len(actions.continuous)), ("integer", len(actions.discrete)))
             if pair[1]
         ]
-        flat = [("float", len(actions.actuators))]
+        flat = [("float", actions.size)]
         if found in (own, flat):
             return self.task if found == own else problem.task(flat=True)
         wanted = _in_words(own) + (", named 'continuous' and 'discrete'" if actions.is_mixed else "")

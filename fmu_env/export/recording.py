@@ -34,7 +34,7 @@ def record(problem: Problem, task: Task, act: Act) -> Recording:
     """Drive the first cycle of `problem`, with actions in the space of `task`."""
     signals = [signal for group in controller_signals(task) for signal in group]
     sent, issued = [_expression(signal) for signal in signals], list(task.file.actions)
-    flat = any(actuator.values for actuator in task.actions.continuous)
+    flat = task.actions.space() != problem.task().actions.space()
     rows, commands, actions = [], [], []
     with Env(problem.each_cycle()[0], isolate=True, flat=flat, record=[*sent, *issued]) as env:
         (observation, info), over = env.reset(seed=0), False

@@ -47,7 +47,7 @@ class Sb3Policy(Foreign):
         return [self._policy]
 
     def network(self, observations: Tensor) -> Tensor:
-        """As `predict`, without its distributions. Decoding clips a continuous action."""
+        """As `predict`, without its distributions."""
         policy = self._policy
         if isinstance(policy, TD3Policy):
             return policy.actor(observations)
@@ -64,7 +64,7 @@ class Sb3Policy(Foreign):
             return torch.cat(
                 [scores.argmax(1, keepdim=True) for scores in outputs.split(choices, 1)], 1
             ).float()
-        return outputs.tanh() if policy.squash_output else outputs
+        return outputs.tanh() if policy.squash_output else outputs.clamp(-1, 1)
 
     def check_normalisation(self, normaliser: Any) -> None:
         used = self._was_normalised()

@@ -29,6 +29,10 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 U = "u = { min = -0.5, max = 1 }"
 GEAR = 'gear = { values = [1, 2, 3, 4], allowed = "abs(value - prev(gear)) <= 1" }'
 ACTIONS = {"box": [U], "discrete": [GEAR], "multi": [GEAR, "enabled = {}"], "mixed": [GEAR, U]}
+ACTIONS |= {
+    "scores": [GEAR, U, '[conversion]\nkind = "argmax"'],
+    "joint": [GEAR, U, '[conversion]\nkind = ["grid", "joint"]\npoints = 3'],
+}
 REST = """
 [parameters]
 x0 = 0.8
@@ -93,11 +97,11 @@ class TestStableBaselines3:
         [
             ("PPO", "multi", {"policy_kwargs": {"share_features_extractor": False}}),
             ("PPO", "box", {"use_sde": True, "policy_kwargs": {"squash_output": True}}),
-            ("A2C", "discrete", {}),
+            ("A2C", "scores", {}),
             ("SAC", "mixed", {}),
             ("TD3", "box", {}),
             ("DDPG", "box", {"policy_kwargs": {"net_arch": [16], "activation_fn": nn.ELU}}),
-            ("DQN", "discrete", {}),
+            ("DQN", "joint", {}),
         ],
     )
     def test_a_saved_model_with_its_normalisation(self, tmp_path, algorithm, kind, options):
@@ -224,6 +228,7 @@ class TestOnnx:
                 {"example": (torch.zeros(3),)},
             ),
             ("mixed", lambda y: y[:, :2].double(), {"output_names": ["commands"]}),
+            ("scores", lambda y: y[:, :5], {}),
         ],
     )
     def test_a_graph_that_fits(self, tmp_path, kind, head, options):
