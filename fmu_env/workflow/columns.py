@@ -66,6 +66,11 @@ COLUMNS = (
 )
 
 
+def column_of(key: str) -> Column:
+    """For any figure, also one that the usual tables do not show."""
+    return next((each for each in COLUMNS if each.key == key), Column(key, key, format="z.5g"))
+
+
 def shown_columns(results: Results) -> list[Column]:
     return [each for each in COLUMNS if any(result.get(each.key) is not None for result in results)]
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -72,7 +72,8 @@ class Chart:
     marks: Sequence[Mark]
     y_label: str = ""
     note: str = ""
-    wide: bool = field(default=False, kw_only=True)
+    wide: bool = False
+    tall: bool = False
 
     @cached_property
     def is_scatter(self) -> bool:

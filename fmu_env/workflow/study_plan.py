@@ -1,0 +1,143 @@
+"""The variants of a study, each checked and named by its content, and their trials."""
+
+import hashlib
+import json
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from fmu_env.catalog import builtin_tasks
+from fmu_env.controllers.registry import DEFAULT_AGENT
+from fmu_env.envs.problem import Problem
+from fmu_env.errors import FmuEnvError, TaskError
+from fmu_env.task.cycles import builtin_cycles
+from fmu_env.task.schema import TaskFile
+from fmu_env.task.tables import validate
+from fmu_env.workflow.evaluate import trips
+from fmu_env.workflow.snapshot import Snapshot
+from fmu_env.workflow.study_file import Choice, Evaluation, StudyFile, Training
+from fmu_env.workflow.study_overrides import Tables, overridden
+from fmu_env.workflow.train import agent_settings
+
+TRIALS = "trials"
+MAX_NAME = 40
+FILE_KEYS = (("plant", "fmu"), ("scenario", "cycle"), ("training", "cycle"))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that decides a variant's runs and results, but for the seed."""
+
+    problem: Problem
+    training: Training
+    evaluation: Evaluation
+    training_digest: str
+    evaluation_digest: str
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    labels: dict[str, str]
+    recipe: Recipe | None
+    error: str | None = None
+    """Why there is no recipe."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    variant: Variant
+    seed: int
+    folder: Path | None
+
+
+def variants(study: StudyFile) -> list[Variant]:
+    """A variant with a mistake carries its message. If all have one, it is raised."""
+    found = []
+    for choices in study.combinations():
+        name = ", ".join(choice.title for choice in choices) or study.path.stem
+        labels = {choice.axis: choice.label for choice in choices}
+        try:
+            found.append(Variant(name, labels, _recipe(study, [Choice("", "", study.base), *choices])))
+        except FmuEnvError as error:
+            found.append(Variant(name, labels, None, str(error)))
+    if all(variant.error for variant in found):
+        first = found[0]
+        raise TaskError(f"{study.path}: {f'{first.name}: ' if first.labels else ''}{first.error}")
+    if len({variant.name for variant in found}) < len(found):
+        raise TaskError(f"{study.path}: sweep: two variants have one name. Change a label.")
+    return found
+
+
+def trials(study_variants: Sequence[Variant], seeds: Sequence[int], out: Path) -> Iterator[Trial]:
+    """A folder's name ends in its recipe's digest, so a changed study keeps just the runs that still hold."""
+    folders = {folder.name.rpartition("-")[2]: folder for folder in sorted((out / TRIALS).glob("*"))}
+    for variant in study_variants:
+        folder = None
+        if variant.recipe:
+            digest = variant.recipe.training_digest
+            slug = re.sub(r"[^a-z0-9]+", "-", variant.name.lower())[:MAX_NAME].strip("-") or "variant"
+            folder = folders.setdefault(digest, out / TRIALS / f"{slug}-{digest}")
+        yield from (Trial(variant, seed, folder and folder / f"seed-{seed}") for seed in seeds)
+
+
+def _recipe(study: StudyFile, choices: Sequence[Choice]) -> Recipe:
+    folder = study.path.resolve().parent
+    names = [choice.override["task"] for choice in choices if "task" in choice.override]
+    if not (names and isinstance(name := names[-1], str)):
+        raise TaskError("task: name a task file or a built-in task.")
+    origin = Problem.load(name if name in builtin_tasks() else folder / name).origin
+    # The file is read again, since its presets are needed by name.
+    original = tomllib.loads(origin.path.read_text(encoding="utf-8-sig"))
+    table = overridden(original, choices)
+    training = validate(Training, {key: table.pop(key) for key in Training.model_fields if key in table}, "")
+    _anchor_files(table, original, folder)
+    problem = Problem(replace(origin, file=validate(TaskFile, table, "")))
+
+    cycles = [_anchored(cycle, folder) for cycle in study.evaluation.cycles or ()]
+    evaluation = study.evaluation.model_copy(update={"cycles": cycles or None})
+    driven = [
+        column.tobytes()
+        for trip in trips(problem, evaluation.cycles, evaluation.repeat)
+        for cycle in trip.task().trip.cycles
+        for column in (cycle.time, *cycle.columns.values())
+    ]
+    asked = study.evaluation.model_dump_json().encode()
+    return Recipe(problem, training, evaluation, _training_digest(problem, training), _digest(asked, *driven))
+
+
+def _anchor_files(table: Tables, original: Tables, folder: Path) -> None:
+    """A file that the study names is relative to the study, and not to the task."""
+    for section, key in FILE_KEYS:
+        given = table[section].get(key) if isinstance(table.get(section), dict) else None
+        if given and given != original.get(section, {}).get(key):
+            is_list = isinstance(given, list)
+            table[section][key] = (
+                [_anchored(each, folder) for each in given] if is_list else _anchored(given, folder)
+            )
+
+
+def _anchored(name: Any, folder: Path) -> Any:
+    is_file = isinstance(name, str) and name.lower() not in builtin_cycles() and (folder / name).exists()
+    return str(folder / name) if is_file else name
+
+
+def _training_digest(problem: Problem, training: Training) -> str:
+    agent, file = training.agent or DEFAULT_AGENT, problem.origin.file
+    settings = agent_settings(problem, agent, training.settings).model_dump(mode="json")
+    second = file.agents.get(file.conversion.second_agent or "") if file.conversion else None
+    facts = [Snapshot(problem).digest, agent, settings, second, training.steps, training.minutes]
+    modules = [
+        hook.folder.joinpath(*hook.reference.partition(":")[0].split(".")).with_suffix(".py")
+        for hooks in problem.task(training=True).hooks.values()
+        for hook in hooks
+    ]
+    code = (module.read_bytes() for module in modules if module.is_file())
+    return _digest(json.dumps(facts, sort_keys=True, default=str).encode(), *code)
+
+
+def _digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:10]
