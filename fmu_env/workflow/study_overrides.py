@@ -85,12 +85,12 @@ def _weigh(table: Tables, name: str, value: Any) -> None:
         return
     term, _, weight = (name, "", "") if name in reward else name.partition(".")
     match reward.get(term):
-        case {"preset": _} as entry:
-            entry[weight or "weight"] = value
+        case {"preset": _}:
+            reward[term][weight or "weight"] = value
         case str() | int() | float() as expression if not weight:
             reward[term] = f"({value}) * ({expression})"
-        case {"expr": expression} as entry if not weight:
-            entry["expr"] = f"({value}) * ({expression})"
+        case {"expr": expression} if not weight:
+            reward[term]["expr"] = f"({value}) * ({expression})"
         case _:
             hint = suggest(name, reward) or f" Its terms are {', '.join(reward)}."
             raise TaskError(f"weights.{name}: the reward has no such term or weight.{hint}")

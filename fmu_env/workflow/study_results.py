@@ -35,11 +35,9 @@ def trial_rows(trial: Trial, results: Sequence[Figures], metrics: Metrics, error
 
 def _judged(result: Figures) -> Figures:
     """An episode that a limit cut short is invalid on any plant. JSON has no word for NaN."""
-    verdict = {"valid": True, "invalid_reason": None}
-    if result["limit_violations"]:
-        verdict = {"valid": False, "invalid_reason": "it breaks a limit."}
+    reason = "it breaks a limit." if result["limit_violations"] else None
     finite = {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in result.items()}
-    return finite if "valid" in result else finite | verdict
+    return finite if "valid" in result else finite | {"valid": not reason, "invalid_reason": reason}
 
 
 def _figures(row: Row) -> dict[str, float]:

@@ -4,11 +4,8 @@ from functools import cache
 
 import numpy as np
 import pytest
-import torch
 
-import fmu_env
-from fmu_env.controllers.classical.rule import RuleActor, RuleSettings
-
+from support.car_rules import fair_gear, rule_for
 from support.vehicles import (
     TASKS,
     Commands,
@@ -42,34 +39,20 @@ def car(request: pytest.FixtureRequest, fleet: dict[str, Vehicle]) -> Vehicle:
 
 
 @cache
-def under_rule(name: str, trip: str) -> dict[str, np.ndarray]:
-    """Signals and commands after each second, under the task's rule with uncalibrated constants."""
-    stores = ["capacitor_energy"] if name == "BatteryUltracap" else ["fuel_used"]
-    record = ["speed", "soc", "battery_energy", "battery_wear", *stores]
-    env = fmu_env.make(TASKS[name], cycle=trip, record=record)
-    try:
-        rule = RuleActor(env.task, RuleSettings(**env.task.file.agents["rule"]))
-        observation, over, rows = env.reset(seed=0)[0], False, []
-        while not over:
-            action = rule.decide(torch.from_numpy(observation[None]), rule.constants)[0].numpy()
-            observation, _, terminated, truncated, info = env.step(env.task.actions.to_space(action))
-            rows.append([info["signals"][key] for key in record])
-            over = terminated or truncated
-    finally:
-        env.close()
-    return dict(zip(record, np.array(rows).T, strict=True))
+def under_rule(car: Vehicle, trip: str) -> np.ndarray:
+    return each_second(car.simulate(follow(cycle(trip)), steps=3, rule=rule_for(car)))
 
 
 def least_effort(car: Vehicle, trace: np.ndarray) -> Commands:
     """The trace, with the engine running in a fair gear, and no power asked of it."""
-    commands = {"engine_on": True, "gear": 1 + np.searchsorted([5, 9, 14, 19, 24], trace[:-1])}
+    commands = {"engine_on": True, "gear": fair_gear(trace[:-1])}
     return follow(trace) | {name: value for name, value in commands.items() if name in car.variables}
 
 
 @pytest.mark.parametrize("trip", ["udds", "hwfet", "wltc_3b"])
 def test_rule_follows_the_trace_and_keeps_the_charge(car: Vehicle, trip: str) -> None:
-    run = under_rule(car.name, trip)
-    assert run["speed"] == pytest.approx(cycle(trip)[1:], abs=TWO_MPH)
+    run = under_rule(car, trip)
+    assert run["speed"] == pytest.approx(cycle(trip), abs=TWO_MPH)
     assert run["soc"][-1] == pytest.approx(0.6, abs=0.2)
 
 
@@ -83,7 +66,7 @@ def test_wheel_energy_agrees_with_fastsim(fleet: dict[str, Vehicle], name: str, 
 
 @pytest.mark.parametrize(("name", "trip"), FASTSIM)
 def test_consumption_agrees_with_fastsim(fleet: dict[str, Vehicle], name: str, trip: str) -> None:
-    end = {key: values[-1] for key, values in under_rule(name, trip).items()}
+    end = under_rule(fleet[name], trip)[-1]
     if name == "BatteryUltracap":
         used = end["battery_energy"] + end["capacitor_energy"]
     else:
@@ -95,7 +78,7 @@ def test_consumption_agrees_with_fastsim(fleet: dict[str, Vehicle], name: str, t
 
 def test_the_ultracapacitor_saves_energy_and_wear(fleet: dict[str, Vehicle]) -> None:
     alone = fleet["BatteryUltracap"].simulate(follow(cycle("udds")), steps=3)[-1]
-    helped = {key: values[-1] for key, values in under_rule("BatteryUltracap", "udds").items()}
+    helped = under_rule(fleet["BatteryUltracap"], "udds")[-1]
     assert helped["battery_energy"] + helped["capacitor_energy"] < 0.99 * alone["battery_energy"]
     assert helped["battery_wear"] < 0.6 * alone["battery_wear"]
 

@@ -1,7 +1,8 @@
 """The committed vehicle FMUs, simulated by FMPy alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import fmpy
@@ -12,6 +13,7 @@ from fmu_env.workflow.library import LIBRARY
 from fmu_env.workflow.vehicle_fmu import BUILT_IN_FMUS
 
 Commands = dict[str, Any]
+Rule = Callable[[SimpleNamespace], Commands]
 
 TASKS = {
     "SeriesTruck": "series-truck",
@@ -46,10 +48,17 @@ class Vehicle:
         return float(self._model.getReal(self.references(name))[0])
 
     def simulate(
-        self, commands: Commands, *, steps: int = 5, also: Sequence[str] = (), **parameters: float
+        self,
+        commands: Commands,
+        *,
+        steps: int = 5,
+        also: Sequence[str] = (),
+        rule: Rule | None = None,
+        **parameters: float,
     ) -> np.ndarray:
         """Model Exchange by RK4. Commands hold for 1 s. Whole seconds have a row before and after them.
 
+        `rule` gives further commands from the outputs and the commands of that second.
         `fmpy.simulate_fmu` will not do: it sets Boolean inputs between events, which the FMU refuses.
         """
         model, rows, h = self._model, [], 1 / steps
@@ -58,6 +67,7 @@ class Vehicle:
             [n for n in names if self.variables[n].type == kind] for kind in ("Integer", "Real")
         )
         counted, measured = self.references(*integers), self.references(*reals)
+        columns = ["time", *integers, *reals]
         x = np.zeros(self.description.numberOfContinuousStates)
 
         def record(time: float) -> None:
@@ -66,8 +76,11 @@ class Vehicle:
         self._initialise(parameters)
         record(0)
         for second, values in enumerate(zip(*np.broadcast_arrays(*commands.values()), strict=True)):
-            for name, value in zip(commands, values, strict=True):
-                self._write(name, value.item())
+            given = {name: value.item() for name, value in zip(commands, values, strict=True)}
+            if rule:
+                given |= rule(SimpleNamespace(**dict(zip(columns, rows[-1], strict=True)), **given))
+            for name, value in given.items():
+                self._write(name, value)
             while model.newDiscreteStates()[0]:
                 pass
             model.enterContinuousTimeMode()
@@ -83,7 +96,7 @@ class Vehicle:
                 record(time)
                 model.completedIntegratorStep()
             model.enterEventMode()
-        return np.array(rows, [(name, float) for name in ["time", *integers, *reals]])
+        return np.array(rows, [(name, float) for name in columns])
 
     def _initialise(self, parameters: dict[str, float]) -> None:
         self._model.reset()

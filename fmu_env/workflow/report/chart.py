@@ -108,7 +108,7 @@ class Chart:
 
     def dots(self, mark: Mark) -> list[tuple[int, int, float, str]]:
         dots = zip(self._places(mark.x, mark.y), mark.diameters, mark.labels, strict=True)
-        return [(*place, round(diameter, 1), label) for place, diameter, label in dots]
+        return [(x, y, round(diameter, 1), label) for (x, y), diameter, label in dots]
 
     def _places(self, x: np.ndarray, y: np.ndarray) -> list[list[int]]:
         shares = np.column_stack([self.x.share(x), 1 - self.y.share(y)])

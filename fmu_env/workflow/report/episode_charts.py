@@ -26,8 +26,8 @@ class Drive:
     trace: Trace
 
     def line(self, values: np.ndarray, hidden: bool = False) -> Mark:
-        kind = "dashed" if self.name == OPTIMUM else "line"
-        return Mark(self.name, self.trace.time, values, self.colour, kind, hidden)
+        mark = Mark(self.name, self.trace.time, values, self.colour, hidden=hidden)
+        return replace(mark, kind="dashed") if self.name == OPTIMUM else mark
 
 
 def episode_charts(run: Run, drives: Sequence[Drive]) -> list[Chart]:
@@ -96,7 +96,7 @@ def _panel_charts(drives: Sequence[Drive]) -> Iterator[Chart]:
     for title, lines in shown[0].items():
         if len(lines) == 1:
             marks = [
-                each.line(*theirs[title].values())
+                each.line(next(iter(theirs[title].values())))
                 for each, theirs in zip(drives, shown, strict=True)
                 if title in theirs
             ]
