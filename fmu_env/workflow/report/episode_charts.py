@@ -16,7 +16,7 @@ from fmu_env.workflow.run import Run
 TIME = "Time (s)"
 OPTIMUM = "dp"
 MAX_CHARTS = 30
-POWERS = {"demand": NEUTRAL, "source": colour(1), "battery": colour(2), "capacitor": colour(4)}
+POWERS = {"demand": NEUTRAL, "battery": colour(2), "capacitor": colour(4), "source": colour(1)}
 
 
 @dataclass(frozen=True)
