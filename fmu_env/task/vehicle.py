@@ -35,7 +35,9 @@ class Vehicle(Table):
     battery_kwh: Expression | None = None
     soc_start: Expression | None = None
     soc_reference: Expression | None = None
-    """Where charge terms want the SOC to be now."""
+    """Where charge terms and the classical controllers want the SOC to be now."""
+    soc_slack: Expression | None = None
+    """How far it may stray from there as a matter of course."""
     drawn_j: Expression | None = None
     """The energy drawn so far from the store that `soc` describes."""
     engine_speed: Expression | None = None

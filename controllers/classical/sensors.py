@@ -1,0 +1,70 @@
+"""What the classical controllers observe of a vehicle. It follows from [vehicle], [inputs] and [actions]."""
+
+from collections.abc import Iterable
+
+from fmu_env.errors import TaskError
+from fmu_env.task.schema import Observation, TaskFile
+from fmu_env.task.task import Task
+from fmu_env.task.vehicle import SUSTAINING_MARGIN, Vehicle
+
+SURPLUS, SLACK, PACE, EFFORT, LAG = "soc_surplus", "soc_slack", "pace", "effort", "lag"
+FEATURE = "feature"
+FAST_MPS = 30
+
+
+def vehicle_of(task: Task) -> Vehicle:
+    if task.file.vehicle is None:
+        raise TaskError(
+            f"{task.origin.path}: this controller manages a vehicle's energy."
+            " Name its fuel_g and soc under [vehicle]."
+        )
+    return task.file.vehicle
+
+
+def held(index: int) -> str:
+    return f"held_{index}"
+
+
+def columns(task: Task, names: Iterable[str]) -> list[int]:
+    return [list(task.observations).index(name) for name in names]
+
+
+def feature_names(task: Task) -> list[str]:
+    return [name for name in task.observations if name.startswith(FEATURE) or name == LAG]
+
+
+def with_sensors(task: Task, features: bool) -> TaskFile:
+    """The task with these observations for its own. `features` adds what a model of the vehicle needs."""
+    vehicle, file = vehicle_of(task), task.file
+    if SURPLUS in file.observations:
+        return file
+    lowest, highest = vehicle.soc_window or (0, 2 * SUSTAINING_MARGIN)
+    middle = sum(vehicle.soc_window or vehicle.soc_range) / 2
+    reference = vehicle.soc_reference or (None if vehicle.soc_window else vehicle.soc_start) or middle
+    has_trace = "speed" in task.trip.signal_names
+    speed = vehicle.speed or ("cycle.speed" if has_trace else "0")
+    sensors = {
+        SURPLUS: f"({vehicle.soc}) - ({reference})",
+        SLACK: vehicle.soc_slack or str((highest - lowest) / 4),
+        PACE: f"({speed}) / {FAST_MPS}",
+        EFFORT: f"({speed}) * {'cycle.acceleration' if has_trace else f'delta({speed}) / dt'} / 10",
+        **{held(index): f"prev(var({name!r}))" for index, name in enumerate(file.actions)},
+    }
+    if features:
+        # A plant without inputs holds its own cycle, of which only the task's observations can tell.
+        told = [f"var({name!r})" for name in file.inputs] or [each.expr for each in file.observations.values()]
+        signals = filter(None, [*told, vehicle.speed, vehicle.demand_power, sensors[EFFORT]])
+        for index, text in enumerate(signals):
+            sensors |= {f"{FEATURE}_{index}": text, f"{FEATURE}_{index}_change": f"delta({text})"}
+        sensors[LAG] = f"cycle.speed - ({speed})" if has_trace else "0"
+    return file.model_copy(update={"observations": {name: Observation(expr=e) for name, e in sensors.items()}})
+
+
+def soc_bounds(task: Task) -> tuple[float, float]:
+    """The range that plans keep to: `soc_range`, a little inside any limit on the same signal."""
+    vehicle = vehicle_of(task)
+    lowest, highest = vehicle.soc_range
+    if limit := task.file.limits.get(vehicle.soc):
+        lowest = lowest if limit.min is None else max(lowest, limit.min + 0.02)
+        highest = highest if limit.max is None else min(highest, limit.max - 0.02)
+    return lowest, highest

@@ -1,0 +1,230 @@
+"""Dynamic programming over a tabulated trip, in numba. ECMS and MPC are the same choice with less foresight.
+
+The state is the store's charge and the mode that is held. A step is a switch of mode, and then one of that
+mode's options. Values are net of `price` for each unit of charge gained, which keeps them small and flat.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fmu_env.jit import compiled, entry_point
+
+# What leaving the range costs in each step, in prices for each unit of charge.
+BELOW_RANGE, ABOVE_RANGE = 20.0, 3.0
+# Charge is never worthless, or a plan could throw it away to hit its aim.
+LEAST_WORTH = 0.02
+
+
+class Tables(NamedTuple):
+    """The options of mode `m` at tick `t` are those from `first[t * modes + m]` to the next such entry."""
+
+    first: np.ndarray
+    cost: np.ndarray
+    penalty: np.ndarray
+    """Counts in a choice, but is not spent."""
+    flow: np.ndarray
+    level: np.ndarray
+    allowed: np.ndarray
+    """By tick, held mode and next mode, like the three that follow."""
+    switch_cost: np.ndarray
+    switch_penalty: np.ndarray
+    switch_flow: np.ndarray
+    drift: np.ndarray
+    """By tick: the cost and the charge that come on top, whatever is chosen."""
+    bend: np.ndarray
+    """A polynomial of the charge, rising in powers. A flow gives the charge `flow + bend * flow**2`."""
+    bounds: np.ndarray
+
+
+class Plan(NamedTuple):
+    """How actions are chosen.
+
+    With a `horizon`, `values` are solved anew for each choice, over so many ticks and towards that tick's aim
+    and width. Otherwise they are given for each tick, or as one row for all.
+    """
+
+    price: float
+    caution: float
+    """The share of a switch's cost that a choice counts."""
+    values: np.ndarray
+    grid: np.ndarray
+    """The first charge of the values, and their spacing."""
+    horizon: int
+    aims: np.ndarray
+    widths: np.ndarray
+    scratch: np.ndarray
+
+
+@compiled
+def _bend(tables: Tables, charge: float) -> float:
+    return float(tables.bend[0] + charge * (tables.bend[1] + charge * tables.bend[2]))
+
+
+@compiled
+def _lookup(row: np.ndarray, place: float) -> float:
+    place = min(max(place, 0.0), len(row) - 1.0)
+    below = min(int(place), len(row) - 2)
+    return float(row[below] + (place - below) * (row[below + 1] - row[below]))
+
+
+@compiled
+def _outside(tables: Tables, price: float, charge: float) -> float:
+    below, above = max(tables.bounds[0] - charge, 0.0), max(charge - tables.bounds[1], 0.0)
+    return float(price * (BELOW_RANGE * below + ABOVE_RANGE * above))
+
+
+@compiled
+def _final_value(price: float, excess: float, width: float) -> float:
+    """The worth of charge is `price` at the aim, and falls to nothing `width` above it."""
+    curved = min(excess, (1 - LEAST_WORTH) * width)
+    return price * (curved * curved / (2 * width) + (1 - LEAST_WORTH) * (excess - curved))
+
+
+@compiled
+def _step_back(tables: Tables, plan: Plan, tick: int, later: np.ndarray, now: np.ndarray) -> None:
+    modes, points = now.shape
+    first, spacing, price, best = plan.grid[0], plan.grid[1], plan.price, plan.scratch
+    density, drift = 1 / spacing, tables.drift[tick, 1]
+    now[:] = np.inf
+    for mode in range(modes):
+        reachable = False
+        for held in range(modes):
+            reachable |= tables.allowed[tick, held, mode]
+        if not reachable:
+            continue
+        best[:], ahead = np.inf, later[mode]
+        for option in range(tables.first[tick * modes + mode], tables.first[tick * modes + mode + 1]):
+            flow, cost = tables.flow[option], tables.cost[option] + tables.penalty[option]
+            for point in range(points):
+                charge = first + point * spacing
+                gain = flow + _bend(tables, charge) * flow * flow + drift
+                value = cost - price * gain + _outside(tables, price, charge + gain)
+                best[point] = min(best[point], value + _lookup(ahead, point + gain * density))
+        for held in range(modes):
+            if tables.allowed[tick, held, mode]:
+                flow = tables.switch_flow[tick, held, mode]
+                cost = tables.switch_cost[tick, held, mode] + tables.switch_penalty[tick, held, mode]
+                for point in range(points):
+                    value = cost - price * flow + _lookup(best, point + flow * density)
+                    now[held, point] = min(now[held, point], value)
+    # Only differences count, and float32 keeps them best near zero.
+    least = np.inf
+    for value in now.flat:
+        least = min(least, value)
+    for mode in range(modes):
+        for point in range(points):
+            now[mode, point] -= least
+
+
+@compiled
+def _sweep(tables: Tables, plan: Plan, start: int, stop: int) -> None:
+    """Row `k` of the values becomes that of tick `start + k`."""
+    values, (first, spacing) = plan.values, (plan.grid[0], plan.grid[1])
+    for point in range(values.shape[2]):
+        excess = first + point * spacing - plan.aims[stop]
+        values[stop - start, :, point] = _final_value(plan.price, excess, plan.widths[stop])
+    for tick in range(stop - 1, start - 1, -1):
+        _step_back(tables, plan, tick, values[tick + 1 - start], values[tick - start])
+
+
+@compiled
+def _foresight(tables: Tables, plan: Plan, tick: int, charge: float) -> int:
+    """The row of the values after this step."""
+    if not plan.horizon:
+        return min(tick + 1, len(plan.values) - 1)
+    plan.grid[0] = charge - plan.grid[1] * (plan.values.shape[2] // 2)
+    _sweep(tables, plan, tick + 1, min(tick + plan.horizon, len(tables.drift)))
+    return 0
+
+
+@compiled
+def _gain(tables: Tables, tick: int, charge: float, held: int, mode: int, option: int) -> float:
+    switched, flow = tables.switch_flow[tick, held, mode], tables.flow[option]
+    return float(switched + flow + _bend(tables, charge + switched) * flow * flow + tables.drift[tick, 1])
+
+
+@compiled
+def _choose(
+    tables: Tables, plan: Plan, tick: int, charge: float, held: int, price: float, handicaps: np.ndarray
+) -> tuple[int, int]:
+    later, modes = plan.values[_foresight(tables, plan, tick, charge)], len(handicaps)
+    best, best_mode, best_option = np.inf, 0, tables.first[tick * modes]
+    for mode in range(modes):
+        if handicaps[mode] == np.inf:
+            continue
+        switched = tables.switch_flow[tick, held, mode]
+        switch = plan.caution * (tables.switch_cost[tick, held, mode] - price * switched)
+        switch += tables.switch_penalty[tick, held, mode] + handicaps[mode]
+        for option in range(tables.first[tick * modes + mode], tables.first[tick * modes + mode + 1]):
+            gain = _gain(tables, tick, charge, held, mode, option)
+            value = switch + tables.cost[option] + tables.penalty[option] - price * (gain - switched)
+            value += _outside(tables, plan.price, charge + gain)
+            value += _lookup(later[mode], (charge + gain - plan.grid[0]) / plan.grid[1])
+            if value < best:
+                best, best_mode, best_option = value, mode, option
+    return best_mode, best_option
+
+
+@entry_point
+def solve(tables: Tables, plan: Plan) -> None:
+    """Fill in the values of the whole trip."""
+    _sweep(tables, plan, 0, len(tables.drift))
+
+
+@entry_point
+def choose(
+    tables: Tables,
+    plan: Plan,
+    tick: int,
+    charges: np.ndarray,
+    held: np.ndarray,
+    prices: np.ndarray,
+    handicaps: np.ndarray,
+    chosen: np.ndarray,
+) -> None:
+    """Each row's mode and option. `handicaps` are added to the modes' costs, and forbid if infinite."""
+    for row in range(len(charges)):
+        mode, option = _choose(tables, plan, tick, charges[row], held[row], prices[row], handicaps[row])
+        chosen[row, 0], chosen[row, 1] = mode, option
+
+
+@entry_point
+def predict(
+    tables: Tables, plan: Plan, charge: float, held: int, handicaps: np.ndarray
+) -> tuple[float, float, float]:
+    """The cost, the penalties and the final charge of the trip on the model. `handicaps` is scratch."""
+    cost = penalty = 0.0
+    for tick in range(len(tables.drift)):
+        for mode in range(len(handicaps)):
+            handicaps[mode] = 0.0 if tables.allowed[tick, held, mode] else np.inf
+        mode, option = _choose(tables, plan, tick, charge, held, plan.price, handicaps)
+        cost += tables.switch_cost[tick, held, mode] + tables.cost[option] + tables.drift[tick, 0]
+        charge += _gain(tables, tick, charge, held, mode, option)
+        penalty += tables.switch_penalty[tick, held, mode] + tables.penalty[option]
+        penalty += _outside(tables, plan.price, charge)
+        held = mode
+    return cost, penalty, charge
+
+
+@entry_point
+def mark_efficient(costs: np.ndarray, flows: np.ndarray, order: np.ndarray, kept: np.ndarray) -> None:
+    """Mark in each row the options that are best at some price of charge: its lower convex hull.
+
+    `order` sorts the rows by flow, and is overwritten.
+    """
+    for row in range(len(costs)):
+        cost, flow, hull, size = costs[row], flows[row], order[row], 0
+        for place in range(len(hull)):
+            new = hull[place]
+            while size:
+                last = hull[size - 1]
+                rise, run = cost[new] - cost[last], flow[new] - flow[last]
+                before = hull[max(size - 2, 0)]
+                if rise > 0 and (size < 2 or (cost[last] - cost[before]) * run < rise * (flow[last] - flow[before])):
+                    break
+                size -= 1
+            hull[size] = new
+            size += 1
+        for place in range(size):
+            kept[row, hull[place]] = True
