@@ -13,7 +13,7 @@ from fmu_env.controllers.classical.trip_model import TripModel
 # DP's worth of final charge falls to nothing over this much. A kink at the aim would spoil its interpolation.
 FINAL_WIDTH = 0.15
 AIMING_SWEEPS, AIMING_TOLERANCE = 4, 0.001
-CAUTIONS = (0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 1.0)
+CAUTIONS = (0.02, 0.04, 0.07, 0.1, 0.14, 0.2, 0.3, 0.5, 1.0)
 BISECTIONS = 16
 MPC_POINTS = 15
 

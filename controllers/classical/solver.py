@@ -27,8 +27,9 @@ class Tables(NamedTuple):
     level: np.ndarray
     allowed: np.ndarray
     """By tick, held mode and next mode, like the three that follow."""
+    toll: np.ndarray
+    """What a switch counts for in a choice. Never negative, so that no plan can live on switching."""
     switch_cost: np.ndarray
-    switch_penalty: np.ndarray
     switch_flow: np.ndarray
     drift: np.ndarray
     """By tick: the cost and the charge that come on top, whatever is chosen."""
@@ -46,7 +47,7 @@ class Plan(NamedTuple):
 
     price: float
     caution: float
-    """The share of a switch's cost that a choice counts."""
+    """The share of a switch's toll that a choice counts."""
     values: np.ndarray
     grid: np.ndarray
     """The first charge of the values, and their spacing."""
@@ -54,11 +55,6 @@ class Plan(NamedTuple):
     aims: np.ndarray
     widths: np.ndarray
     scratch: np.ndarray
-
-
-@compiled
-def _bend(tables: Tables, charge: float) -> float:
-    return float(tables.bend[0] + charge * (tables.bend[1] + charge * tables.bend[2]))
 
 
 @compiled
@@ -85,7 +81,7 @@ def _final_value(price: float, excess: float, width: float) -> float:
 def _step_back(tables: Tables, plan: Plan, tick: int, later: np.ndarray, now: np.ndarray) -> None:
     modes, points = now.shape
     first, spacing, price, best = plan.grid[0], plan.grid[1], plan.price, plan.scratch
-    density, drift = 1 / spacing, tables.drift[tick, 1]
+    density = 1 / spacing
     now[:] = np.inf
     for mode in range(modes):
         reachable = False
@@ -98,16 +94,14 @@ def _step_back(tables: Tables, plan: Plan, tick: int, later: np.ndarray, now: np
             flow, cost = tables.flow[option], tables.cost[option] + tables.penalty[option]
             for point in range(points):
                 charge = first + point * spacing
-                gain = flow + _bend(tables, charge) * flow * flow + drift
+                gain = _gain(tables, tick, charge, flow)
                 value = cost - price * gain + _outside(tables, price, charge + gain)
                 best[point] = min(best[point], value + _lookup(ahead, point + gain * density))
         for held in range(modes):
             if tables.allowed[tick, held, mode]:
-                flow = tables.switch_flow[tick, held, mode]
-                cost = tables.switch_cost[tick, held, mode] + tables.switch_penalty[tick, held, mode]
+                toll = tables.toll[tick, held, mode]
                 for point in range(points):
-                    value = cost - price * flow + _lookup(best, point + flow * density)
-                    now[held, point] = min(now[held, point], value)
+                    now[held, point] = min(now[held, point], toll + best[point])
     # Only differences count, and float32 keeps them best near zero.
     least = np.inf
     for value in now.flat:
@@ -139,9 +133,9 @@ def _foresight(tables: Tables, plan: Plan, tick: int, charge: float) -> int:
 
 
 @compiled
-def _gain(tables: Tables, tick: int, charge: float, held: int, mode: int, option: int) -> float:
-    switched, flow = tables.switch_flow[tick, held, mode], tables.flow[option]
-    return float(switched + flow + _bend(tables, charge + switched) * flow * flow + tables.drift[tick, 1])
+def _gain(tables: Tables, tick: int, charge: float, flow: float) -> float:
+    bend = tables.bend[0] + charge * (tables.bend[1] + charge * tables.bend[2])
+    return float(flow + bend * flow * flow + tables.drift[tick, 1])
 
 
 @compiled
@@ -153,12 +147,10 @@ def _choose(
     for mode in range(modes):
         if handicaps[mode] == np.inf:
             continue
-        switched = tables.switch_flow[tick, held, mode]
-        switch = plan.caution * (tables.switch_cost[tick, held, mode] - price * switched)
-        switch += tables.switch_penalty[tick, held, mode] + handicaps[mode]
+        switch = plan.caution * tables.toll[tick, held, mode] + handicaps[mode]
         for option in range(tables.first[tick * modes + mode], tables.first[tick * modes + mode + 1]):
-            gain = _gain(tables, tick, charge, held, mode, option)
-            value = switch + tables.cost[option] + tables.penalty[option] - price * (gain - switched)
+            gain = _gain(tables, tick, charge, tables.flow[option])
+            value = switch + tables.cost[option] + tables.penalty[option] - price * gain
             value += _outside(tables, plan.price, charge + gain)
             value += _lookup(later[mode], (charge + gain - plan.grid[0]) / plan.grid[1])
             if value < best:
@@ -200,9 +192,8 @@ def predict(
             handicaps[mode] = 0.0 if tables.allowed[tick, held, mode] else np.inf
         mode, option = _choose(tables, plan, tick, charge, held, plan.price, handicaps)
         cost += tables.switch_cost[tick, held, mode] + tables.cost[option] + tables.drift[tick, 0]
-        charge += _gain(tables, tick, charge, held, mode, option)
-        penalty += tables.switch_penalty[tick, held, mode] + tables.penalty[option]
-        penalty += _outside(tables, plan.price, charge)
+        charge += tables.switch_flow[tick, held, mode] + _gain(tables, tick, charge, tables.flow[option])
+        penalty += tables.penalty[option] + _outside(tables, plan.price, charge)
         held = mode
     return cost, penalty, charge
 

@@ -99,8 +99,8 @@ def tabulate(
         np.append(0, counts.cumsum()),
         *options,
         allowed,  # type: ignore[call-arg]
+        _tolls(switch_cost - price * switch_flow, allowed) + switch_penalty,
         switch_cost,
-        switch_penalty,
         switch_flow,
         drift=np.column_stack(missed) * samples.valid[:, :1],
         bend=bend,
@@ -109,6 +109,13 @@ def tabulate(
     (surplus,) = sensors.columns(task, [sensors.SURPLUS])
     references = typical(samples, samples.signals[:-1, :, [SOC]] - samples.observations[..., [surplus]])[:, 0]
     return TripModel(tables, charges, observations, references, price, first_soc, int(samples.held[0, 0]))
+
+
+def _tolls(net_costs: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """A stop returns what a start put into a flywheel. So each switch and its reverse share their cost."""
+    both = allowed & allowed.transpose(0, 2, 1)
+    means = (net_costs * both).sum(axis=0) / np.maximum(both.sum(axis=0), 1)
+    return np.maximum(net_costs - (means - means.T) / 2, 0, dtype=np.float32)  # type: ignore[no-any-return]
 
 
 def _tabulate_ticks(
