@@ -23,7 +23,9 @@ class Candidates:
                 f" continuous actions, and {MAX_MODES} combinations of discrete values."
             )
         self.spacing = 2 / (points - 1)
-        self.levels = np.array([*itertools.product(np.linspace(-1, 1, points), repeat=len(actions.continuous))])
+        self.levels = np.array(
+            [*itertools.product(np.linspace(-1, 1, points), repeat=len(actions.continuous))]
+        )
         self.modes = np.array([*itertools.product(*map(range, actions.choices))], np.int64)
         self.commands = np.array([*itertools.product(*(each.values for each in actions.discrete))])
         self.discrete = [actions.actuators.index(each) for each in actions.discrete]

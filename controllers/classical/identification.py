@@ -70,7 +70,9 @@ def identify(problem: Problem, candidates: Candidates, seed: int) -> Identified:
             if number < len(FITS):
                 model = result.model(candidates)
                 plan = plans.optimal(model, sensors.vehicle_of(task).target(model.first_soc), ROUGH_POINTS, 2)
-                guided = probe(envs, candidates, plans.Follower(model, plan, candidates, count, random), [seed] * count)
+                guided = probe(
+                    envs, candidates, plans.Follower(model, plan, candidates, count, random), [seed] * count
+                )
                 samples = guided if len(guided.valid) == len(samples.valid) else samples
     return result
 

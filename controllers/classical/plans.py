@@ -11,7 +11,7 @@ from fmu_env.controllers.classical.solver import Plan
 from fmu_env.controllers.classical.trip_model import TripModel
 
 # DP's worth of final charge falls to nothing over this much. A kink at the aim would spoil its interpolation.
-FINAL_WIDTH = 0.15
+FINAL_SLACK = 0.15
 AIMING_SWEEPS, AIMING_TOLERANCE = 4, 0.001
 CAUTIONS = (0.02, 0.04, 0.07, 0.1, 0.14, 0.2, 0.3, 0.5, 1.0)
 BISECTIONS = 16
@@ -23,10 +23,10 @@ class Prediction(NamedTuple):
     penalty: float
     charge: float
 
-    def score(self, model: TripModel, target: float) -> float:
-        """The cost at the target charge, and as much again for missing that."""
+    def score(self, model: TripModel, target: float, strictness: float = 1.0) -> float:
+        """The cost at the target charge, and `strictness` times the price for missing that."""
         miss = self.charge - target
-        return self.cost + self.penalty + model.price * (abs(miss) - miss)
+        return self.cost + self.penalty + model.price * (strictness * abs(miss) - miss)
 
 
 def predict(model: TripModel, plan: Plan) -> Prediction:
@@ -44,7 +44,8 @@ def _blank(model: TripModel, price: float, rows: int, points: int) -> Plan:
         grid=np.array([lowest, (highest - lowest) / (points - 1)]),
         horizon=0,
         aims=np.zeros(ticks + 1),
-        widths=np.full(ticks + 1, FINAL_WIDTH),
+        slacks=np.full(ticks + 1, FINAL_SLACK),
+        gain=1.0,
         scratch=np.zeros(points),
     )
 
@@ -64,7 +65,8 @@ def optimal(model: TripModel, soc: float, points: int, sweeps: int = AIMING_SWEE
 
 def final_price(plan: Plan, charge: float) -> float:
     """What more final charge would have cost a plan of `optimal`."""
-    return float(plan.price * max(1 - (charge - plan.aims[-1]) / plan.widths[-1], solver.LEAST_WORTH))
+    surplus = (charge - plan.aims[-1]) / plan.slacks[-1]
+    return float(plan.price * max(1 - solver.discount(surplus, plan.gain), solver.LEAST_WORTH))
 
 
 def equivalent_consumption(model: TripModel, soc: float) -> Plan:
@@ -80,12 +82,13 @@ def equivalent_consumption(model: TripModel, soc: float) -> Plan:
     return min(tried, key=lambda each: each[0])[1]
 
 
-def receding(model: TripModel, price: float, horizon: int, aims: np.ndarray, widths: np.ndarray) -> Plan:
-    """Dynamic programming over the coming ticks alone. `aims` and `widths` are SOCs, by tick."""
+def receding(model: TripModel, horizon: int, price: float, gain: float, kinetic: float) -> Plan:
+    """Dynamic programming over the coming ticks alone, with charge at their end priced as in a-ecms."""
+    reference, slack, pace = np.vstack([model.course, model.course[-1]]).T
     plan = _blank(model, price, horizon, MPC_POINTS)
     plan.grid[1] = 2 * horizon * np.quantile(np.abs(model.tables.flow), 0.9) / (MPC_POINTS - 1)
-    plan.aims[:], plan.widths[:] = np.append(model.charge(aims), model.charge(aims[-1])), [*widths, widths[-1]]
-    return plan._replace(horizon=horizon)
+    plan.aims[:], plan.slacks[:] = model.charge(reference) - kinetic * slack * pace**2, slack
+    return plan._replace(horizon=horizon, gain=float(gain))
 
 
 class Follower:

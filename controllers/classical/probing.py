@@ -107,7 +107,9 @@ class Explorer:
         held_mode = self._modes[self._chosen]
         is_forbidden = ~moment.allowed[np.arange(count), held_mode]
         strays = excess * charging[self._chosen] > 1
-        rows = np.flatnonzero(is_forbidden | strays | (random.random(count) < self._restlessness) | (not moment.tick))
+        rows = np.flatnonzero(
+            is_forbidden | strays | (random.random(count) < self._restlessness) | (not moment.tick)
+        )
         steered = (np.abs(excess[rows]) > 1) | (random.random(len(rows)) < 0.7)
         stays = (random.random(len(rows)) < 0.5)[:, None] & (self._modes == held_mode[rows, None])
         liking = 3 * stays - (steered * (3 * excess[rows] + excess[rows] ** 3))[:, None] * charging

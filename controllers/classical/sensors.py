@@ -34,9 +34,9 @@ def feature_names(task: Task) -> list[str]:
 
 
 def with_sensors(task: Task, features: bool) -> TaskFile:
-    """The task with these observations for its own. `features` adds what a model of the vehicle needs."""
-    vehicle, file = vehicle_of(task), task.file
-    if SURPLUS in file.observations:
+    """The task with these observations. `features`, which a model needs, take the place of its own."""
+    vehicle, file = vehicle_of(task), task.origin.file
+    if LAG in file.observations and SURPLUS in file.observations:
         return file
     lowest, highest = vehicle.soc_window or (0, 2 * SUSTAINING_MARGIN)
     middle = sum(vehicle.soc_window or vehicle.soc_range) / 2
@@ -52,12 +52,15 @@ def with_sensors(task: Task, features: bool) -> TaskFile:
     }
     if features:
         # A plant without inputs holds its own cycle, of which only the task's observations can tell.
-        told = [f"var({name!r})" for name in file.inputs] or [each.expr for each in file.observations.values()]
+        told = [f"var({name!r})" for name in file.inputs] or [
+            each.expr for each in file.observations.values()
+        ]
         signals = filter(None, [*told, vehicle.speed, vehicle.demand_power, sensors[EFFORT]])
         for index, text in enumerate(signals):
             sensors |= {f"{FEATURE}_{index}": text, f"{FEATURE}_{index}_change": f"delta({text})"}
         sensors[LAG] = f"cycle.speed - ({speed})" if has_trace else "0"
-    return file.model_copy(update={"observations": {name: Observation(expr=e) for name, e in sensors.items()}})
+    added = {name: Observation(expr=text) for name, text in sensors.items()}
+    return file.model_copy(update={"observations": added if features else file.observations | added})
 
 
 def soc_bounds(task: Task) -> tuple[float, float]:

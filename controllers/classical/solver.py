@@ -4,7 +4,7 @@ The state is the store's charge and the mode that is held. A step is a switch of
 mode's options. Values are net of `price` for each unit of charge gained, which keeps them small and flat.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from fmu_env.jit import compiled, entry_point
 BELOW_RANGE, ABOVE_RANGE = 20.0, 3.0
 # Charge is never worthless, or a plan could throw it away to hit its aim.
 LEAST_WORTH = 0.02
+STIFFENING = 0.02
 
 
 class Tables(NamedTuple):
@@ -41,8 +42,8 @@ class Tables(NamedTuple):
 class Plan(NamedTuple):
     """How actions are chosen.
 
-    With a `horizon`, `values` are solved anew for each choice, over so many ticks and towards that tick's aim
-    and width. Otherwise they are given for each tick, or as one row for all.
+    With a `horizon`, `values` are solved anew for each choice, over so many ticks and towards that tick's aim.
+    Otherwise they are given for each tick, or as one row for all.
     """
 
     price: float
@@ -53,7 +54,8 @@ class Plan(NamedTuple):
     """The first charge of the values, and their spacing."""
     horizon: int
     aims: np.ndarray
-    widths: np.ndarray
+    slacks: np.ndarray
+    gain: float
     scratch: np.ndarray
 
 
@@ -71,10 +73,9 @@ def _outside(tables: Tables, price: float, charge: float) -> float:
 
 
 @compiled
-def _final_value(price: float, excess: float, width: float) -> float:
-    """The worth of charge is `price` at the aim, and falls to nothing `width` above it."""
-    curved = min(excess, (1 - LEAST_WORTH) * width)
-    return price * (curved * curved / (2 * width) + (1 - LEAST_WORTH) * (excess - curved))
+def discount(surplus: Any, gain: Any) -> Any:
+    """The share by which charge is worth less, at a surplus in units of the slack. It takes tensors too."""
+    return surplus * (gain + STIFFENING * surplus * surplus)
 
 
 @compiled
@@ -115,9 +116,11 @@ def _step_back(tables: Tables, plan: Plan, tick: int, later: np.ndarray, now: np
 def _sweep(tables: Tables, plan: Plan, start: int, stop: int) -> None:
     """Row `k` of the values becomes that of tick `start + k`."""
     values, (first, spacing) = plan.values, (plan.grid[0], plan.grid[1])
+    final = 0.0
     for point in range(values.shape[2]):
-        excess = first + point * spacing - plan.aims[stop]
-        values[stop - start, :, point] = _final_value(plan.price, excess, plan.widths[stop])
+        values[stop - start, :, point] = final
+        surplus = (first + (point + 0.5) * spacing - plan.aims[stop]) / plan.slacks[stop]
+        final += spacing * plan.price * min(discount(surplus, plan.gain), 1 - LEAST_WORTH)
     for tick in range(stop - 1, start - 1, -1):
         _step_back(tables, plan, tick, values[tick + 1 - start], values[tick - start])
 
@@ -212,7 +215,9 @@ def mark_efficient(costs: np.ndarray, flows: np.ndarray, order: np.ndarray, kept
                 last = hull[size - 1]
                 rise, run = cost[new] - cost[last], flow[new] - flow[last]
                 before = hull[max(size - 2, 0)]
-                if rise > 0 and (size < 2 or (cost[last] - cost[before]) * run < rise * (flow[last] - flow[before])):
+                if rise > 0 and (
+                    size < 2 or (cost[last] - cost[before]) * run < rise * (flow[last] - flow[before])
+                ):
                     break
                 size -= 1
             hull[size] = new

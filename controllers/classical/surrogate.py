@@ -79,6 +79,7 @@ class Surrogate(nn.Module):
 
     mean: Tensor
     weight: Tensor
+    is_fitted: Tensor
     price: Tensor
     """The cost of a unit of charge, on average over all actions."""
     scales: Tensor
@@ -89,6 +90,7 @@ class Surrogate(nn.Module):
         self._task, features = task, len(sensors.feature_names(task))
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("weight", torch.zeros(features))
+        self.register_buffer("is_fitted", torch.tensor(False))
         self.register_buffer("price", torch.zeros(()))
         self.register_buffer("scales", torch.ones(3))
         self.from_features = nn.Linear(features, hidden[0])
@@ -125,7 +127,7 @@ class Surrogate(nn.Module):
 
     def fit(self, steps: Steps, updates: int, learning_rate: float) -> None:
         """Differences within a group count most, since only they decide between actions."""
-        if not self.price:
+        if not self.is_fitted:
             self._measure(steps)
         optimiser = torch.optim.Adam(self.parameters(), learning_rate, betas=(0.9, 0.99), fused=True)
         charge_weight = self.price / self.scales[0]
@@ -139,10 +141,13 @@ class Surrogate(nn.Module):
             errors = torch.stack([net_error, 0.3 * charge_weight * charge_error, 0.2 * speed_error])
             apart = (errors - errors.roll(1, -1)) * (batch.valid * batch.valid.roll(1, -1))
             loss = _robust(apart) + 0.1 * _robust(errors[:2] * batch.valid)
-            optimiser.param_groups[0]["lr"] = learning_rate * min(1, (update + 1) / 20, 1.5 * (1 - update / updates))
+            optimiser.param_groups[0]["lr"] = learning_rate * min(
+                1, (update + 1) / 20, 1.5 * (1 - update / updates)
+            )
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
+        self.is_fitted.fill_(True)
 
     def _measure(self, steps: Steps) -> None:
         whole = Steps(*(field[steps.valid.all(dim=1)] for field in steps))

@@ -23,10 +23,8 @@ class TripModel:
     tables: Tables
     charges: np.ndarray
     """The charge at each of `SOCS`."""
-    observations: np.ndarray
-    """Those of a typical run, by tick."""
-    references: np.ndarray
-    """Where the task wants the SOC to be, by tick."""
+    course: np.ndarray
+    """By tick: the SOC's reference, its slack, and the vehicle's pace."""
     price: float
     """About what a unit of charge is worth."""
     first_soc: float
@@ -77,7 +75,9 @@ def tabulate(
     observations, allowed = typical(samples, samples.observations), masks.table()
     features = torch.from_numpy(observations[:, sensors.columns(task, sensors.feature_names(task))])
     ticks_in_batch = max(1, ROWS_IN_BATCH // (len(candidates.modes) * len(candidates.levels)))
-    batches = zip(features.split(ticks_in_batch), torch.from_numpy(allowed).split(ticks_in_batch), strict=True)
+    batches = zip(
+        features.split(ticks_in_batch), torch.from_numpy(allowed).split(ticks_in_batch), strict=True
+    )
     parts = [_tabulate_ticks(surrogate, candidates, price, *batch) for batch in batches]
     counts, *options, switch_cost, switch_penalty, switch_flow = map(np.concatenate, zip(*parts, strict=True))
 
@@ -89,7 +89,9 @@ def tabulate(
     lowest, highest = sensors.soc_bounds(task)
 
     codes = candidates.codes(samples.modes[:, 0], samples.levels[:, 0])
-    cost, flow, _ = (each.numpy() for each in surrogate(features, torch.from_numpy(with_history(codes, codes, codes))))
+    cost, flow, _ = (
+        each.numpy() for each in surrogate(features, torch.from_numpy(with_history(codes, codes, codes)))
+    )
     switches = np.arange(len(features)), samples.held[:, 0], samples.modes[:, 0]
     charge = np.interp(samples.signals[:, 0, SOC], SOCS, charges)
     gain = switch_flow[switches] + flow + np.polynomial.polynomial.polyval(charge[:-1], bend) * flow**2
@@ -106,9 +108,9 @@ def tabulate(
         bend=bend,
         bounds=np.interp([min(lowest, first_soc), max(highest, first_soc)], SOCS, charges),
     )
-    (surplus,) = sensors.columns(task, [sensors.SURPLUS])
-    references = typical(samples, samples.signals[:-1, :, [SOC]] - samples.observations[..., [surplus]])[:, 0]
-    return TripModel(tables, charges, observations, references, price, first_soc, int(samples.held[0, 0]))
+    course = samples.observations[..., sensors.columns(task, [sensors.SURPLUS, sensors.SLACK, sensors.PACE])]
+    course[..., 0] = samples.signals[:-1, :, SOC] - course[..., 0]
+    return TripModel(tables, charges, typical(samples, course), price, first_soc, int(samples.held[0, 0]))
 
 
 def _tolls(net_costs: np.ndarray, allowed: np.ndarray) -> np.ndarray:
@@ -126,7 +128,9 @@ def _tabulate_ticks(
     steady = surrogate(features[:, None, None], torch.from_numpy(with_history(codes, codes, codes)))
     fastest = steady.speed.amax(dim=2).where(allowed.any(dim=1), -torch.inf).amax(dim=1)[:, None, None]
     penalty = surrogate.shortfall_cost(fastest - steady.speed)
-    cost, flow, fine = (each.numpy().reshape(ticks * modes, -1) for each in (steady.cost, steady.flow, penalty))
+    cost, flow, fine = (
+        each.numpy().reshape(ticks * modes, -1) for each in (steady.cost, steady.flow, penalty)
+    )
     kept = np.zeros(cost.shape, np.bool_)
     mark_efficient(cost + fine, flow, flow.argsort(axis=1), kept)
 
@@ -139,7 +143,9 @@ def _tabulate_ticks(
     kept_on = [each.gather(2, best[..., None]).mT for each in steady]
     extra_cost, extra_flow, extra_speed = ((a - b).sum(0) for a, b in zip(switched, kept_on, strict=True))
     shortfall = fastest - kept_on[2]
-    extra_penalty = (surrogate.shortfall_cost(shortfall - extra_speed) - surrogate.shortfall_cost(shortfall)).clamp(min=0)
+    extra_penalty = (
+        surrogate.shortfall_cost(shortfall - extra_speed) - surrogate.shortfall_cost(shortfall)
+    ).clamp(min=0)
     is_switch = 1 - torch.eye(modes)
     extras = ((each * is_switch).numpy() for each in (extra_cost, extra_penalty, extra_flow))
     return kept.sum(axis=1), cost[kept], fine[kept], flow[kept], np.nonzero(kept)[1].astype(np.int32), *extras

@@ -106,14 +106,18 @@ def evaluate(
     repeat: Repeat = None,
     against: Annotated[str, Option(help="Agents or run folders to compare with, between commas.")] = "",
     seed: EpisodeSeed = 0,
+    report: Annotated[Path | None, Option(help="The HTML page; by default in the run folder.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Drive the plant with a run's controller, and print the figures."""
+    """Drive the plant with a run's controller, print the figures, and write a report."""
     from fmu_env.cli.output import print_figures
-    from fmu_env.workflow.evaluate import evaluate
+    from fmu_env.workflow.evaluate import REPORT, evaluate
 
     others = [name.strip() for name in against.split(",") if name.strip()]
-    print_figures(evaluate(run, cycle, repeat=repeat, against=others, seed=seed, progress=True), as_json)
+    page = report or run / REPORT
+    results = evaluate(run, cycle, repeat=repeat, against=others, seed=seed, report=page, progress=True)
+    print_figures(results, as_json)
+    print(f"\nReport: {page}", file=sys.stderr if as_json else sys.stdout)
 
 
 @app.command()

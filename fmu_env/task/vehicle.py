@@ -88,6 +88,10 @@ class Vehicle(Table):
     def cost(self) -> str:
         return self.fuel_g or self.energy_j or ""
 
+    @property
+    def cost_per_soc(self) -> float | None:
+        return self.fuel_g_per_soc if self.fuel_g else self.energy_j_per_soc
+
     def window(self, first_soc: float) -> tuple[float, float]:
         """Where the SOC must end."""
         return self.soc_window or (first_soc - SUSTAINING_MARGIN, first_soc + SUSTAINING_MARGIN)
@@ -99,5 +103,9 @@ class Vehicle(Table):
 
     def corrected_cost(self, cost: Any, first_soc: float, last_soc: Any) -> Any:
         """The cost of ending at the target, by the task's fixed factor. None if it gives no factor."""
-        factor = self.fuel_g_per_soc if self.fuel_g else self.energy_j_per_soc
+        factor = self.cost_per_soc
         return cost + (self.target(first_soc) - last_soc) * factor if factor else None
+
+    def soc_at_no_cost(self, cost: float, last_soc: float) -> float:
+        """Where a run would have ended on its store alone, by that factor."""
+        return last_soc - cost / (self.cost_per_soc or 1e-300)

@@ -1,5 +1,6 @@
 """One episode of a controller on its plant, recorded. Evaluation, co-simulation and export all use it."""
 
+import itertools
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -41,6 +42,20 @@ class GraphController:
     def command(self, signals: np.ndarray, time: float) -> np.ndarray:
         commands, self._state = self._graph(signals, self._state)
         return commands
+
+
+class Replay:
+    """Gives again the commands that a reference gave on this very episode."""
+
+    def __init__(self, commands: np.ndarray) -> None:
+        self._commands = commands
+
+    def connect(self, task: Task) -> Sequence[Node]:
+        self._rows = itertools.chain(self._commands, itertools.repeat(self._commands[-1]))
+        return []
+
+    def command(self, signals: np.ndarray, time: float) -> np.ndarray:
+        return next(self._rows)  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,23 @@
 """Running a trained controller on its plant, beside others."""
 
+import itertools
+import sys
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from fmu_env.controllers.registry import AGENTS, agent_type
 from fmu_env.envs.problem import Problem
-from fmu_env.workflow.closed_loop import GraphController, Trace, drive
+from fmu_env.errors import FmuEnvError
+from fmu_env.workflow.closed_loop import GraphController, Replay, Trace, drive
 from fmu_env.workflow.figures import Figures, figures
-from fmu_env.workflow.run import RECORD, Run, RunLike
+from fmu_env.workflow.run import POLICY, RECORD, Run, RunLike
 
+if TYPE_CHECKING:
+    from fmu_env.controllers.classical.references import Dp, Reference
+
+REPORT = "report.html"
 Cycles = Sequence[str | PathLike[str]] | str | None
 
 
@@ -20,6 +28,7 @@ def evaluate(
     repeat: int | None = None,
     against: Sequence[RunLike] | str = (),
     seed: int = 0,
+    report: bool | str | PathLike[str] = True,
     progress: bool = False,
 ) -> list[Figures]:
     """The figures of each controller on each cycle, the run's own first.
@@ -28,26 +37,49 @@ def evaluate(
         cycles: built-in names or files. By default, those of the task.
         repeat: how often each cycle is driven. By default, as in the task.
         against: other runs, or agents' names. An agent is calibrated once, into the run's folder.
+            With "dp" among them, each valid run gets its gap to the optimum.
         seed: draws the task's random parameters, alike for every controller.
+        report: the HTML page to write, or False. By default, report.html in the run's folder.
+        progress: say on standard error what is being done.
     """
-    return [figures(name, trace) for name, trace in traces(run, cycles, repeat, against, seed, progress)]
-
-
-def traces(
-    run: RunLike,
-    cycles: Cycles,
-    repeat: int | None,
-    against: Sequence[RunLike] | str,
-    seed: int,
-    progress: bool,
-) -> Iterator[tuple[str, Trace]]:
     run = Run(run)
     variants = trips(run.problem, cycles, repeat)
+    page = run.folder / REPORT if isinstance(report, bool) else Path(report)
+    if not page.parent.is_dir():
+        raise FmuEnvError(f"There is no folder {page.parent} for {page}.")
     others = against.split(",") if isinstance(against, str) else against
-    for contender in [run, *(rival(run, other, progress) for other in others)]:
+    wanted = [other for other in others if other != run.record.agent]
+    contenders = [run, *(rival(run, other, progress) for other in wanted)]
+
+    episodes = [
+        (contender.record.agent, trace)
+        for contender in contenders
+        for trace in traces(contender, variants, seed, progress)
+    ]
+    dp = next((each.agent() for each in contenders if each.record.agent == "dp"), None)
+    optima = [cast("Dp", dp).optimum(problem, seed) if dp else None for problem in variants]
+    results = [figures(*episode, optimum) for episode, optimum in zip(episodes, itertools.cycle(optima))]
+    if report:
+        from fmu_env.workflow.report.evaluation import write_report
+
+        write_report(page, run, episodes, results)
+    return results
+
+
+def traces(contender: Run, variants: Sequence[Problem], seed: int, progress: bool) -> Iterator[Trace]:
+    if (contender.folder / POLICY).exists() or agent_type(contender.record.agent).deployable:
         controller = GraphController(contender.graph())
-        for problem in variants:
-            yield contender.record.agent, drive(problem, controller, seed)
+        yield from (drive(problem, controller, seed) for problem in variants)
+        return
+    reference = cast("Reference", contender.agent())
+    for problem in variants:
+        if progress:
+            trip = problem.task().trip.cycles
+            print(
+                f"Planning {contender.record.agent}{f' on {trip[0].name}' if trip else ''}.", file=sys.stderr
+            )
+        episode, commands = reference.commands(problem, seed)
+        yield drive(episode, Replay(commands), seed)
 
 
 def trips(problem: Problem, cycles: Cycles, repeat: int | None) -> list[Problem]:

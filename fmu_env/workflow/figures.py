@@ -3,13 +3,17 @@
 import csv
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fmu_env.storage import replacing
 from fmu_env.task.vehicle import Vehicle
 from fmu_env.workflow.closed_loop import Trace
+from fmu_env.workflow.fairness import verdict
+
+if TYPE_CHECKING:
+    from fmu_env.controllers.classical.references import Optimum
 
 Figures = dict[str, Any]
 
@@ -22,7 +26,7 @@ def vehicle_series(trace: Trace) -> dict[str, np.ndarray]:
     return {name: values for (group, name), values in trace.watched.items() if group == "vehicle"}
 
 
-def figures(controller: str, trace: Trace) -> Figures:
+def figures(controller: str, trace: Trace, optimum: "Optimum | None" = None) -> Figures:
     result: Figures = {
         "controller": controller,
         "cycle": trace.cycle,
@@ -45,7 +49,8 @@ def figures(controller: str, trace: Trace) -> Figures:
     if "trace" in series and "speed" in series:
         result["speed_error_max_mps"] = float(np.abs(series["speed"] - series["trace"]).max())
     result |= {name: round(gained[name]) for name in ("engine_starts", "shifts") if name in gained}
-    return result | {name: gained[name] for name in ("battery_wear", "nox_g") if name in gained}
+    result |= {name: gained[name] for name in ("battery_wear", "nox_g") if name in gained}
+    return result | verdict(vehicle, result, socs[0], optimum)
 
 
 def consumption(vehicle: Vehicle, cost: float, metres: float) -> Figures:

@@ -1,0 +1,114 @@
+"""Adaptive ECMS: the action with the least cost once charge is paid for, at a price that follows the SOC.
+
+It is causal, and exports. Its model of the vehicle is identified on the task's training episodes.
+"""
+
+import numpy as np
+import torch
+from pydantic import PositiveInt
+from torch import Tensor
+
+from fmu_env.controllers.agent import MakeEnvs, Settings
+from fmu_env.controllers.classical import sensors
+from fmu_env.controllers.classical.calibration import Calibrated, CalibratedActor
+from fmu_env.controllers.classical.candidates import Candidates, points_within
+from fmu_env.controllers.classical.probing import GROUP, Explorer, probe, recorded
+from fmu_env.controllers.classical.solver import discount
+from fmu_env.controllers.classical.surrogate import Surrogate, joined, steps_of, with_history
+from fmu_env.envs.episodes import most_envs
+from fmu_env.envs.problem import Problem
+from fmu_env.task.schema import TaskFile
+from fmu_env.task.task import Task
+
+HIDDEN = (48, 48)
+CANDIDATES, FEWEST_POINTS, MOST_POINTS = 128, 9, 41
+PROBING_ENVS, PROBING_STEPS = 256, 400_000
+UPDATES, LEARNING_RATE = 4_000, 1e-2
+RANGES = {"price": (0.75, 1.15), "gain": (0.01, 0.2), "kinetic": (0.0, 3.0)}
+HYSTERESIS = (0.0, 1.0)
+FORBIDDEN = 1e6
+
+
+class AdaptiveEcmsSettings(Settings):
+    steps: PositiveInt = 1_000_000
+
+
+class AdaptiveEcmsActor(CalibratedActor):
+    def __init__(self, task: Task) -> None:
+        names = [f"hysteresis of {each.variable.name}" for each in task.actions.discrete]
+        super().__init__(RANGES | dict.fromkeys(names, HYSTERESIS))
+        levels = max(CANDIDATES // len(Candidates(task, 2).modes), FEWEST_POINTS)
+        self.candidates = candidates = Candidates(task, min(points_within(task, levels), MOST_POINTS))
+        self.surrogate = Surrogate(task, candidates, HIDDEN)
+
+        modes, levels_of_all = candidates.every()
+        codes = candidates.codes(modes, levels_of_all)
+        self._codes = torch.from_numpy(with_history(codes, codes, codes))
+        self._actions = torch.from_numpy(candidates.actions(modes, levels_of_all))
+        self._commands = torch.from_numpy(candidates.commands[modes])
+        self._flags = torch.from_numpy(candidates.flags[modes].T.copy()).double()
+        self._features = sensors.columns(task, sensors.feature_names(task))
+        self._held = sensors.columns(task, map(sensors.held, candidates.discrete))
+        self._course = sensors.columns(task, [sensors.SURPLUS, sensors.SLACK, sensors.PACE])
+
+    def decide(self, observations: Tensor, masks: Tensor, constants: Tensor) -> Tensor:
+        """A policy gives float64, so that rounding cannot make two runtimes choose different candidates."""
+        surrogate, seen = self.surrogate, observations.double()
+        effects = surrogate(observations[:, None, self._features], self._codes)
+        cost, flow, speed = (each.double() for each in effects)
+        surplus, slack, pace = (seen[:, column, None] for column in self._course)
+        price, gain, kinetic, *hystereses = constants.split(1, dim=1)
+        worth = price * (1 - discount(surplus / slack + kinetic * pace * pace, gain))
+        scores = cost - surrogate.price * worth.clamp(0.02, 3) * flow
+
+        for index, (column, hysteresis) in enumerate(zip(self._held, hystereses, strict=True)):
+            changes = ((seen[:, column, None] - self._commands[:, index]).abs() > 1e-4).double()
+            scores = scores + surrogate.scales[0] * hysteresis * hysteresis * changes
+        if masks.shape[1]:
+            # A forbidden choice is counted as hopelessly slow.
+            speed = speed - FORBIDDEN * ((1 - masks.double()) @ self._flags)
+        scores = scores + surrogate.shortfall_cost(speed.max(dim=1, keepdim=True).values - speed)
+        return self._actions[scores.argmin(dim=1)]
+
+
+class AdaptiveEcms(Calibrated):
+    settings_type = AdaptiveEcmsSettings
+    actor: AdaptiveEcmsActor
+
+    def __init__(self, task: Task, settings: AdaptiveEcmsSettings) -> None:
+        super().__init__(task, settings)
+        self.calibrate(AdaptiveEcmsActor(task))
+
+    @classmethod
+    def observing(cls, task: Task) -> TaskFile:
+        return sensors.with_sensors(task, features=True)
+
+    def connect(self, make_envs: MakeEnvs, seed: int) -> None:
+        super().connect(make_envs, seed)
+        self._make_envs, self._random = make_envs, np.random.default_rng(seed)
+
+    def improve(self, progress: float) -> dict[str, float]:
+        if not self.actor.surrogate.is_fitted:
+            self._identify()
+        return super().improve(progress)
+
+    def _identify(self) -> None:
+        task, actor, random, parts = self.task, self.actor, self._random, []
+        training = task.file.training
+        ticks = (
+            training.episode / task.step
+            if training and training.episode
+            else task.trip.longest_ticks(task.repeat)
+        )
+        count = min(PROBING_ENVS, most_envs(Problem(task.origin)), int(PROBING_STEPS / ticks))
+        groups = max(count // GROUP, 1)
+        envs = self._make_envs(groups * GROUP, training=True, record=recorded(task))
+        while self.steps < PROBING_STEPS:
+            seeds = random.integers(2**31, size=groups).repeat(GROUP).tolist()
+            samples = probe(
+                envs, actor.candidates, Explorer(task, actor.candidates, len(seeds), random), seeds
+            )
+            parts.append(steps_of(task, actor.candidates, samples))
+            self.steps += samples.valid.size
+        envs.close()
+        actor.surrogate.fit(joined(parts), UPDATES, LEARNING_RATE)

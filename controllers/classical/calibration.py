@@ -1,0 +1,145 @@
+"""Calibrating a controller's constants on the plant, by the cross-entropy method.
+
+Each environment drives the task's whole trip with constants of its own.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fmu_env.controllers.agent import Agent, MakeEnvs
+from fmu_env.controllers.classical.probing import COST, DISTANCE, SOC, price_of_charge, recorded
+from fmu_env.controllers.policy import Actor
+from fmu_env.errors import PlantError
+
+ELITE_SHARE = 0.2
+# To leave room for other trips, calibration allows half of the final SOC's window and a fifth of the lag.
+WINDOW_SHARE, DISTANCE_LOST = 0.5, 0.001
+# Going beyond either costs this many times what it saves.
+EXCESS_WEIGHT = 10.0
+
+
+class CalibratedActor(Actor):
+    constants: Tensor
+
+    def __init__(self, ranges: Mapping[str, tuple[float, float]]) -> None:
+        super().__init__()
+        self.names = list(ranges)
+        self.ranges = torch.tensor([*ranges.values()], dtype=torch.float64).reshape(-1, 2)
+        self.register_buffer("constants", self.ranges.mean(1)[None])
+
+    def forward(self, observations: Tensor, masks: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        constants = self.constants.expand(observations.shape[0], -1)
+        return self.decide(observations.double(), masks, constants), memory
+
+    def decide(self, observations: Tensor, masks: Tensor, constants: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
+class Search(torch.nn.Module):
+    """Where the next candidates are drawn from, as shares of each constant's range."""
+
+    mean: Tensor
+    deviation: Tensor
+    best_score: Tensor
+    best_return: Tensor
+    price: Tensor
+    distance: Tensor
+    """The most that a candidate of the first round covered."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        starts = {"best_score": -torch.inf, "best_return": torch.nan, "price": 0, "distance": 0}
+        for name, start in {"mean": [0.5] * size, "deviation": [0.3] * size, **starts}.items():
+            self.register_buffer(name, torch.tensor(start, dtype=torch.float64))
+
+
+class Calibrated(Agent):
+    """A vehicle's controller is calibrated for its charge-corrected cost, and any other for the return."""
+
+    actor: CalibratedActor
+
+    def calibrate(self, actor: CalibratedActor) -> None:
+        self.actor, self._search = actor, Search(len(actor.names))
+
+    @classmethod
+    def default_envs(cls, steps: int) -> int:
+        return 32
+
+    def parts(self) -> dict[str, Any]:
+        return {"actor": self.actor, "search": self._search}
+
+    def connect(self, make_envs: MakeEnvs, seed: int) -> None:
+        self._recorded = recorded(self.task) if self.task.file.vehicle else []
+        self._envs = make_envs(self.settings.num_envs, record=self._recorded)
+
+    @torch.no_grad()
+    def improve(self, progress: float) -> dict[str, float]:
+        search, (lowest, highest) = self._search, self.actor.ranges.T
+        noise = torch.randn(self._envs.num_envs, len(search.mean), dtype=torch.float64)
+        noise[0] = 0
+        shares = (search.mean + search.deviation * noise).clamp(0, 1)
+        candidates = lowest + shares * (highest - lowest)
+        returns, scores = map(torch.from_numpy, self._drive(candidates))
+
+        ranking = scores.argsort(descending=True, stable=True)
+        best, elite = ranking[0], shares[ranking[: max(2, round(ELITE_SHARE * len(ranking)))]]
+        # Measured from the old mean, the spread does not collapse while the search still moves.
+        search.deviation = ((elite - search.mean) ** 2).mean(0).sqrt()
+        search.mean = elite.mean(0)
+        if scores[best] > search.best_score:
+            search.best_score, search.best_return = scores[best].clone(), returns[best].clone()
+            self.actor.constants = candidates[best, None].clone()
+        self.done = not self.actor.names
+        constants = dict(zip(self.actor.names, self.actor.constants[0].tolist(), strict=True))
+        return {"return": search.best_return.item(), "score": search.best_score.item()} | constants
+
+    def _drive(self, candidates: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        """Each candidate's return and score, all on the same episode."""
+        envs, count = self._envs, self._envs.num_envs
+        observations, info = envs.reset(seed=[0] * count)
+        signals = [np.array([info["signals"][name] for name in self._recorded])]
+        returns, ticks, failure = np.zeros(count), np.zeros(count, np.int64), ""
+        running, failed, broke = (np.full(count, value) for value in (True, False, False))
+        while running.any():
+            masks = torch.from_numpy(info.get("action_mask", np.empty((count, 0))))
+            actions = self.actor.decide(torch.from_numpy(observations), masks, candidates).numpy()
+            observations, rewards, terminated, truncated, info = envs.step(
+                self.task.actions.to_space(actions)
+            )
+            self.steps += count
+            returns += rewards * running
+            ticks += running
+            signals.append(np.array([info["signals"][name] for name in self._recorded]))
+            if "failure" in info:
+                failed |= running & info["_failure"]
+                failure = info["failure"][info["_failure"]][0]
+            broke |= running & (info["limit_violations"] > 0)
+            running &= ~(terminated | truncated)
+        if failed.all():
+            raise PlantError(f"The plant failed under every candidate. {failure}")
+        scores = self._vehicle_scores(np.array(signals), ticks, broke) if self._recorded else returns
+        return returns, np.where(failed, -np.inf, scores)
+
+    def _vehicle_scores(self, signals: np.ndarray, ticks: np.ndarray, broke: np.ndarray) -> np.ndarray:
+        """`signals` are by tick, signal and candidate."""
+        search, vehicle = self._search, self.task.file.vehicle
+        assert vehicle
+        last = signals[ticks, :, np.arange(len(ticks))].T
+        gained, first_soc = last - signals[0], signals[0, SOC, 0]
+        if not search.price:
+            changes = np.diff(signals[: ticks.min() + 1], axis=0)
+            price = vehicle.cost_per_soc or price_of_charge(self.task, changes[:, SOC], changes[:, COST])
+            search.price.fill_(price)
+            search.distance.fill_(gained[DISTANCE].max())
+        price, target = search.price.item(), vehicle.target(first_soc)
+        window = target + WINDOW_SHARE * (np.array(vehicle.window(first_soc)) - target)
+        lost = 1 - (gained[DISTANCE] + 1e-9) / (search.distance.item() + 1e-9)
+        excess = price * np.abs(last[SOC] - last[SOC].clip(*window))
+        excess += np.abs(gained[COST]) * np.maximum(lost - DISTANCE_LOST, 0)
+        cost = gained[COST] + price * (target - last[SOC]) + EXCESS_WEIGHT * excess
+        # A breach ranks below any whole trip, and a later one above an earlier one.
+        return np.where(broke, -1e30 / ticks, -cost)

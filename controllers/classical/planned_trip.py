@@ -1,0 +1,109 @@
+"""One episode of a vehicle, with its identified model and the runs of plans on it, all kept in the cache."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from filelock import FileLock
+
+from fmu_env.controllers.classical import plans, sensors
+from fmu_env.controllers.classical.candidates import Candidates, points_within
+from fmu_env.controllers.classical.identification import identify
+from fmu_env.controllers.classical.probing import COST, DISTANCE, FIRST_COMMAND, SOC, probe, recorded
+from fmu_env.controllers.classical.solver import Plan
+from fmu_env.controllers.classical.trip_model import TripModel
+from fmu_env.envs.problem import Problem
+from fmu_env.envs.vector import VectorEnv
+from fmu_env.jit import sources_digest
+from fmu_env.storage import cache_folder, replacing
+
+LEVELS, MOST_POINTS = 128, 41
+
+
+class Outcome(NamedTuple):
+    """A plan's run on the real plant."""
+
+    commands: np.ndarray
+    cost: float
+    soc: float
+    distance: float
+    finished: bool
+    predicted_cost: float
+    price: float
+    """What more final SOC would have cost DP."""
+
+
+class PlannedTrip:
+    """`fineness` multiplies the points of the continuous actions' grid."""
+
+    def __init__(self, problem: Problem, seed: int, fineness: int) -> None:
+        origin = problem.task().origin
+        # Who knows the trip can give each command early, so a delay takes nothing from the optimum.
+        file = origin.file.model_copy(
+            update={"plant": origin.file.plant.model_copy(update={"delay": 0}), "conversion": None}
+        )
+        self.problem = Problem(replace(origin, file=file))
+        unused = {"reward": {}, "plot": {}, "agents": {}, "training": None}
+        file = sensors.with_sensors(self.problem.task(), features=True).model_copy(update=unused)
+        self._probed = Problem(replace(origin, file=file))
+        self._task, self._seed = self._probed.task(), seed
+        self.vehicle = sensors.vehicle_of(self._task)
+        points = min(points_within(self._task, LEVELS), MOST_POINTS)
+        self._probed_candidates = Candidates(self._task, points)
+        self._candidates = Candidates(self._task, (points - 1) * fineness + 1)
+
+        where = {"plant": {"fmu", "timeout"}, "scenario": {"cycle", "speed_unit"}}
+        facts = [file.model_dump(mode="json", exclude=where), problem.plant.digest, seed, fineness]
+        digest = hashlib.sha256(
+            json.dumps([*facts, version("fmu-env"), sources_digest(Path(__file__).parent)]).encode()
+        )
+        for array in self._task.trip.table():
+            digest.update(array.tobytes())
+        self._folder = cache_folder(f"trips/{digest.hexdigest()[:32]}")
+
+    @cached_property
+    def model(self) -> TripModel:
+        path = self._folder / "model.npz"
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                identify(self._probed, self._probed_candidates, self._seed).model(self._candidates).save(path)
+        return TripModel.load(path)
+
+    @property
+    def target(self) -> float:
+        return self.vehicle.target(self.model.first_soc)
+
+    def outcome(self, name: str, plan: Callable[[], Plan]) -> Outcome:
+        """`name` must tell the plan from every other."""
+        path = self._folder / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.npz"
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                outcome = self._drive(plan())
+                with replacing(path) as draft:
+                    np.savez(draft, **outcome._asdict())
+        with np.load(path) as stored:
+            return Outcome(**{name: value if value.ndim else value.item() for name, value in stored.items()})
+
+    def _drive(self, plan: Plan) -> Outcome:
+        model, follower = self.model, plans.Follower(self.model, plan, self._candidates, 1)
+        with closing(VectorEnv(self._probed, 1, record=recorded(self._task))) as envs:
+            samples = probe(envs, self._candidates, follower, [self._seed])
+        signals = samples.signals[:, 0]
+        gained, soc = signals[-1] - signals[0], signals[-1, SOC]
+        capacity = (model.charge(soc + 1e-4) - model.charge(soc - 1e-4)) / 2e-4
+        return Outcome(
+            commands=signals[1:, FIRST_COMMAND:],
+            cost=gained[COST],
+            soc=soc,
+            distance=gained[DISTANCE],
+            finished=samples.finished[0],
+            predicted_cost=plans.predict(model, plan).cost,
+            price=plans.final_price(plan, float(model.charge(soc))) * float(capacity),
+        )
