@@ -30,7 +30,7 @@ FORBIDDEN = 1e6
 
 
 class AdaptiveEcmsSettings(Settings):
-    steps: PositiveInt = 1_000_000
+    steps: PositiveInt = 750_000
 
 
 class AdaptiveEcmsActor(CalibratedActor):

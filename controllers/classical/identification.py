@@ -1,4 +1,4 @@
-"""Identifying a vehicle on one trip: probe at random, fit and plan; then probe about the plan and fit again."""
+"""Identifying a vehicle on one trip: probe at random, fit and plan; then probe about the plan and refit."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager

@@ -51,7 +51,7 @@ def _blank(model: TripModel, price: float, rows: int, points: int) -> Plan:
 
 
 def optimal(model: TripModel, soc: float, points: int, sweeps: int = AIMING_SWEEPS) -> Plan:
-    """Dynamic programming to a final SOC. The aim is moved until the model ends there, or can get no nearer."""
+    """Dynamic programming to a final SOC. The aim moves until the model ends there, or gets no nearer."""
     plan, target = _blank(model, model.price, len(model.tables.drift) + 1, points), float(model.charge(soc))
     miss, plan.aims[-1] = 0.0, target
     for _ in range(sweeps):

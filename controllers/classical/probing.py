@@ -62,7 +62,8 @@ def probe(envs: VectorEnv, candidates: Candidates, driver: Driver, seeds: Sequen
     if not (np.abs(signals[0][:, SOC] - 0.5) <= 0.5).all():
         raise TaskError(f"{envs.task.origin.path}: vehicle.soc: this must be a share from 0 to 1.")
     held = candidates.nearest_mode(signals[0][:, FIRST_COMMAND:])
-    running, finished, rows, failure = np.ones(count, np.bool_), np.zeros(count, np.bool_), [], ""
+    running, finished, failure = np.ones(count, np.bool_), np.zeros(count, np.bool_), ""
+    rows: list[tuple[np.ndarray, ...]] = []
     while running.any():
         allowed = candidates.allowed(info.get("action_mask", np.empty((count, 0))))
         modes, levels = driver(Moment(len(rows), observations, signals[-1][:, SOC], held, allowed))
@@ -81,7 +82,7 @@ def probe(envs: VectorEnv, candidates: Candidates, driver: Driver, seeds: Sequen
 
 
 class Explorer:
-    """Holds random actions for random times. It learns which of them charge, and so keeps the SOC in range."""
+    """Holds random actions for random times. It learns which charge, and so keeps the SOC in range."""
 
     def __init__(self, task: Task, candidates: Candidates, count: int, random: np.random.Generator) -> None:
         self._random, self._candidates = random, candidates

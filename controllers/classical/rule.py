@@ -25,8 +25,9 @@ class RuleSettings(Settings):
 
 
 def linear_rule(task: Task) -> RuleSettings:
-    """For a vehicle without a rule: each command is linear in the charge, the driving and its own last value."""
-    commands, constants = {}, {}
+    """For a vehicle without a rule: each command is linear in the charge, the driving and its last value."""
+    commands: dict[str, str] = {}
+    constants: dict[str, tuple[float, float]] = {}
     for index, actuator in enumerate(task.actions.actuators):
         middle, half = (actuator.lowest + actuator.highest) / 2, (actuator.highest - actuator.lowest) / 2
         terms = {"offset": "1", "charge": f"{sensors.SURPLUS} / {sensors.SLACK}"}

@@ -7,8 +7,9 @@ from fmu_env.task.schema import Observation, TaskFile
 from fmu_env.task.task import Task
 from fmu_env.task.vehicle import SUSTAINING_MARGIN, Vehicle
 
-SURPLUS, SLACK, PACE, EFFORT, LAG = "soc_surplus", "soc_slack", "pace", "effort", "lag"
-FEATURE = "feature"
+PREFIX = "ems_"
+SURPLUS, SLACK, PACE, EFFORT = (PREFIX + name for name in ("surplus", "slack", "pace", "effort"))
+FEATURE, LAG = f"{PREFIX}feature", f"{PREFIX}feature_lag"
 FAST_MPS = 30
 
 
@@ -22,7 +23,7 @@ def vehicle_of(task: Task) -> Vehicle:
 
 
 def held(index: int) -> str:
-    return f"held_{index}"
+    return f"{PREFIX}held_{index}"
 
 
 def columns(task: Task, names: Iterable[str]) -> list[int]:
@@ -30,14 +31,13 @@ def columns(task: Task, names: Iterable[str]) -> list[int]:
 
 
 def feature_names(task: Task) -> list[str]:
-    return [name for name in task.observations if name.startswith(FEATURE) or name == LAG]
+    return [name for name in task.observations if name.startswith(FEATURE)]
 
 
 def with_sensors(task: Task, features: bool) -> TaskFile:
-    """The task with these observations. `features`, which a model needs, take the place of its own."""
+    """The task with these observations after its own. `features` are those that a model needs."""
     vehicle, file = vehicle_of(task), task.origin.file
-    if LAG in file.observations and SURPLUS in file.observations:
-        return file
+    own = {name: each for name, each in file.observations.items() if not name.startswith(PREFIX)}
     lowest, highest = vehicle.soc_window or (0, 2 * SUSTAINING_MARGIN)
     middle = sum(vehicle.soc_window or vehicle.soc_range) / 2
     reference = vehicle.soc_reference or (None if vehicle.soc_window else vehicle.soc_start) or middle
@@ -53,14 +53,14 @@ def with_sensors(task: Task, features: bool) -> TaskFile:
     if features:
         # A plant without inputs holds its own cycle, of which only the task's observations can tell.
         told = [f"var({name!r})" for name in file.inputs] or [
-            each.expr for each in file.observations.values()
+            each.expr for each in own.values()
         ]
         signals = filter(None, [*told, vehicle.speed, vehicle.demand_power, sensors[EFFORT]])
         for index, text in enumerate(signals):
             sensors |= {f"{FEATURE}_{index}": text, f"{FEATURE}_{index}_change": f"delta({text})"}
         sensors[LAG] = f"cycle.speed - ({speed})" if has_trace else "0"
     added = {name: Observation(expr=text) for name, text in sensors.items()}
-    return file.model_copy(update={"observations": added if features else file.observations | added})
+    return file.model_copy(update={"observations": own | added})
 
 
 def soc_bounds(task: Task) -> tuple[float, float]:

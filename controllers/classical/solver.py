@@ -42,7 +42,7 @@ class Tables(NamedTuple):
 class Plan(NamedTuple):
     """How actions are chosen.
 
-    With a `horizon`, `values` are solved anew for each choice, over so many ticks and towards that tick's aim.
+    With a `horizon`, `values` are solved anew for each choice, over so many ticks and to the last one's aim.
     Otherwise they are given for each tick, or as one row for all.
     """
 

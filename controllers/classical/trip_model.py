@@ -64,7 +64,7 @@ class Masks:
 def typical(samples: Samples, values: np.ndarray) -> np.ndarray:
     """The median over the environments that still run."""
     ordered = np.sort(np.where(samples.valid[..., None], values, np.inf), axis=1)
-    return ordered[np.arange(len(ordered)), samples.valid.sum(axis=1) // 2]  # type: ignore[no-any-return]
+    return ordered[np.arange(len(ordered)), samples.valid.sum(axis=1) // 2]
 
 
 @torch.no_grad()
@@ -79,7 +79,8 @@ def tabulate(
         features.split(ticks_in_batch), torch.from_numpy(allowed).split(ticks_in_batch), strict=True
     )
     parts = [_tabulate_ticks(surrogate, candidates, price, *batch) for batch in batches]
-    counts, *options, switch_cost, switch_penalty, switch_flow = map(np.concatenate, zip(*parts, strict=True))
+    counts, costs, penalties, flows, levels, *switching = map(np.concatenate, zip(*parts, strict=True))
+    switch_cost, switch_penalty, switch_flow = switching
 
     socs = torch.from_numpy(SOCS).float()
     capacity = surrogate.capacity(socs).double().numpy()
@@ -98,12 +99,15 @@ def tabulate(
     missed = [np.diff(samples.signals[:, 0, COST]) - cost - switch_cost[switches], np.diff(charge) - gain]
 
     tables = Tables(
-        np.append(0, counts.cumsum()),
-        *options,
-        allowed,  # type: ignore[call-arg]
-        _tolls(switch_cost - price * switch_flow, allowed) + switch_penalty,
-        switch_cost,
-        switch_flow,
+        first=np.append(0, counts.cumsum()),
+        cost=costs,
+        penalty=penalties,
+        flow=flows,
+        level=levels,
+        allowed=allowed,
+        toll=_tolls(switch_cost - price * switch_flow, allowed) + switch_penalty,
+        switch_cost=switch_cost,
+        switch_flow=switch_flow,
         drift=np.column_stack(missed) * samples.valid[:, :1],
         bend=bend,
         bounds=np.interp([min(lowest, first_soc), max(highest, first_soc)], SOCS, charges),
@@ -117,7 +121,7 @@ def _tolls(net_costs: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     """A stop returns what a start put into a flywheel. So each switch and its reverse share their cost."""
     both = allowed & allowed.transpose(0, 2, 1)
     means = (net_costs * both).sum(axis=0) / np.maximum(both.sum(axis=0), 1)
-    return np.maximum(net_costs - (means - means.T) / 2, 0, dtype=np.float32)  # type: ignore[no-any-return]
+    return np.maximum(net_costs - (means - means.T) / 2, 0, dtype=np.float32)
 
 
 def _tabulate_ticks(

@@ -55,7 +55,7 @@ class Replay:
         return []
 
     def command(self, signals: np.ndarray, time: float) -> np.ndarray:
-        return next(self._rows)  # type: ignore[no-any-return]
+        return next(self._rows)
 
 
 @dataclass(frozen=True)

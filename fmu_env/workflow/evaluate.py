@@ -102,4 +102,4 @@ def rival(run: Run, other: RunLike, progress: bool) -> Run:
         return Run(folder)
     from fmu_env.workflow.train import train
 
-    return train(run.problem, name, seed=run.record.seed, out=folder, resume=True, progress=progress)
+    return train(run.problem, name, out=folder, resume=True, progress=progress)
