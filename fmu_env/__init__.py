@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from fmu_env.workflow.evaluate import evaluate
     from fmu_env.workflow.export import export_controller
     from fmu_env.workflow.run import Run
+    from fmu_env.workflow.study import study
     from fmu_env.workflow.train import train
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "make",
     "make_sb3",
     "make_vec",
+    "study",
     "train",
 ]
 
@@ -42,6 +44,7 @@ _MODULES = {
     "evaluate": "workflow.evaluate",
     "export_controller": "workflow.export",
     "cosim": "workflow.cosim",
+    "study": "workflow.study",
     "Run": "workflow.run",
 }
 

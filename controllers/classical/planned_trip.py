@@ -53,7 +53,9 @@ class PlannedTrip:
         # Tasks that differ only in what a learner sees and earns share their optimum.
         file = sensors.with_sensors(self.problem.task(), features=True)
         seen = {name: each for name, each in file.observations.items() if name.startswith(sensors.PREFIX)}
-        file = file.model_copy(update={"observations": seen, "reward": {}, "plot": {}, "agents": {}, "training": None})
+        file = file.model_copy(
+            update={"observations": seen, "reward": {}, "plot": {}, "agents": {}, "training": None}
+        )
         self._probed = Problem(replace(origin, file=file))
         self._task, self._seed = self._probed.task(), seed
         self.vehicle = sensors.vehicle_of(self._task)

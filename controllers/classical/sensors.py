@@ -52,9 +52,7 @@ def with_sensors(task: Task, features: bool) -> TaskFile:
     }
     if features:
         # A plant without inputs holds its own cycle, of which only the task's observations can tell.
-        told = [f"var({name!r})" for name in file.inputs] or [
-            each.expr for each in own.values()
-        ]
+        told = [f"var({name!r})" for name in file.inputs] or [each.expr for each in own.values()]
         signals = filter(None, [*told, vehicle.speed, vehicle.demand_power, sensors[EFFORT]])
         for index, text in enumerate(signals):
             sensors |= {f"{FEATURE}_{index}": text, f"{FEATURE}_{index}_change": f"delta({text})"}

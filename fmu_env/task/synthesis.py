@@ -60,8 +60,14 @@ def _run(settings: Synthesis, road: int, random: np.random.Generator) -> list[tu
     phase, wavelength = random.uniform(0, 2 * np.pi), random.uniform(500, 4_000)
 
     usual = random.uniform(*ROADS[road]) * settings.top_speed
-    aims = [min(usual * random.uniform(0.8, 1.15), settings.top_speed) for _ in range(1 + random.poisson(1 + 2 * road))]
-    aims = [aim * random.uniform(0.3, 0.8) if index and random.random() < 0.25 else aim for index, aim in enumerate(aims)]
+    aims = [
+        min(usual * random.uniform(0.8, 1.15), settings.top_speed)
+        for _ in range(1 + random.poisson(1 + 2 * road))
+    ]
+    aims = [
+        aim * random.uniform(0.3, 0.8) if index and random.random() < 0.25 else aim
+        for index, aim in enumerate(aims)
+    ]
     rows, speed, acceleration, jitter, distance = [], 0.0, 0.0, 0.0, 0.0
     for aim in [*aims, -2.0]:
         hardest = settings.acceleration * temper * random.uniform(0.7, 1.1)

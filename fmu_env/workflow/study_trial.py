@@ -58,7 +58,7 @@ def _run(recipe: Recipe, seed: int, folder: Path) -> None:
     options = recipe.training.model_dump(exclude={"task"})
     run = train(recipe.problem, seed=seed, out=folder, resume=True, progress=False, **options)
     against = ["dp"] if asked.dp and recipe.problem.origin.file.vehicle else []
-    results = evaluate(run, asked.cycles, repeat=asked.repeat, against=against, seed=asked.seed)
+    results = evaluate(run, asked.cycles, repeat=asked.repeat, against=against, seed=asked.seed, report=False)
     own = results[: len(trips(run.problem, asked.cycles, asked.repeat))]
     with replacing(folder / RESULT) as draft:
         stored = {"evaluation": recipe.evaluation_digest, "results": own}
