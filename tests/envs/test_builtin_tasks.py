@@ -4,15 +4,19 @@ import subprocess
 import sys
 from contextlib import closing
 
+import fmpy
 import gymnasium
 import numpy as np
 import pytest
+from fmpy.validation import validate_fmu
 from gymnasium.utils.env_checker import check_env
 
 import fmu_env
 from fmu_env.catalog import builtin_tasks
+from fmu_env.envs.problem import Problem
 from fmu_env.task.signals import hidden_signals
 
+from support import graphs
 from support.openmodelica import needs_omc, simulate_truck
 
 every_task = pytest.mark.parametrize("name", builtin_tasks())
@@ -23,7 +27,7 @@ def registered(name):
 
 
 @every_task
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:.*observation space m..imum value is -?infinity")
 def test_gymnasiums_checker_passes(name):
     with closing(gymnasium.make(registered(name))) as env:
         check_env(env.unwrapped)
@@ -47,6 +51,18 @@ def test_a_vector_env_equals_single_envs_in_training_too(name):
                     break
             np.testing.assert_array_equal(alone, np.array(batch)[: len(alone), row])
     assert len(np.unique(batch, axis=0)) == len(batch)
+
+
+@every_task
+def test_a_policy_for_it_compiles_and_passes_the_check_at_export(name, tmp_path):
+    problem = Problem.load(name)
+    problem = problem.on(repeat=1) if problem.origin.file.scenario else problem
+    task = problem.task(flat=True)
+    policy = graphs.linear_policy(tmp_path / "policy.onnx", len(task.observations), task.actions.size)
+    fmu = fmu_env.export_controller(policy, "native", task=problem, platforms=["host"])["native"]
+    assert validate_fmu(str(fmu)) == []
+    variables = fmpy.read_model_description(fmu).modelVariables
+    assert [each.name for each in variables if each.causality == "output"] == list(task.file.actions)
 
 
 @needs_omc

@@ -56,8 +56,7 @@ class Builder:
             "next_state": interface.state_size,
         }
         rows = [helper.make_tensor_value_info(name, TensorProto.DOUBLE, [1, n]) for name, n in sizes.items()]
-        graph = helper.make_graph(self.nodes, "policy", rows[:2], rows[2:], self.constants)
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=10)
+        model = _model(helper.make_graph(self.nodes, "policy", rows[:2], rows[2:], self.constants))
         helper.set_model_props(model, {INTERFACE_KEY: interface.model_dump_json()})
         onnx.save(model, path)
         return Graph(path)
@@ -199,3 +198,17 @@ def gearbox(path: Path, threshold: float = 0.5) -> Graph:
     outputs = (Port(name="gear", type="Integer"), Port(name="rate", minimum=-1, maximum=1))
     interface = Interface(inputs=(Port(name="x"),), parameters=(), outputs=outputs, state_size=2, step=1)
     return op.save(path, interface, [gear, op("Clip", rate, -1.0, 1.0)], [gear, x])
+
+
+def linear_policy(path: Path, observations: int, actions: int) -> Path:
+    """Not a controller's graph, but another tool's policy: from an observation to a flat action."""
+    op = Builder()
+    weights = np.random.default_rng(0).normal(0, 0.5, (observations, actions)).astype(np.float32)
+    ends = {"observation": observations, op("Tanh", op("MatMul", "observation", weights)): actions}
+    first, last = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, n]) for name, n in ends.items())
+    onnx.save(_model(helper.make_graph(op.nodes, "policy", [first], [last], op.constants)), path)
+    return path
+
+
+def _model(graph: onnx.GraphProto) -> onnx.ModelProto:
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=10)
