@@ -44,7 +44,7 @@ def in_host(script: str, *arguments: object) -> tuple[float, float]:
 def rows(run: fmu_env.Run, folder: Path) -> Iterator[Row]:
     """First the env as the run was trained. Hosts that are not installed are left out."""
     delay = run.problem.origin.file.plant.delay
-    (result,) = fmu_env.evaluate(run)
+    (result,) = fmu_env.evaluate(run, report=False)
     yield Row("The env", "1", delay, result["fuel_g"], result["soc_final"])
     fmu = fmu_env.export_controller(run, "native", out=folder, platforms=["host"])["native"]
     if not delay and shutil.which("omc"):

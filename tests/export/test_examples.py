@@ -18,7 +18,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 @pytest.fixture(scope="module")
 def in_the_env(demo):
-    (result,) = fmu_env.evaluate(demo[0])
+    (result,) = fmu_env.evaluate(demo[0], report=False)
     assert result["duration_s"] == 7650 and result["engine_starts"] > 0
     return pytest.approx(result["fuel_g"], rel=5e-3), pytest.approx(result["soc_final"], abs=2e-3)
 

@@ -66,7 +66,7 @@ def test_the_fmu_in_closed_loop_behaves_as_in_training(demo, in_the_env, runtime
 
 
 def test_other_cycles_are_reported_one_by_one(demo):
-    results = fmu_env.evaluate(demo[0], cycles=["us06", "UDDS"], repeat=1)
+    results = fmu_env.evaluate(demo[0], cycles=["us06", "UDDS"], repeat=1, report=False)
     assert [(result["cycle"], result["duration_s"]) for result in results] == [("us06", 600), ("udds", 1369)]
     assert results[0]["speed_error_max_mps"] > 5 > results[1]["speed_error_max_mps"]
 
