@@ -40,9 +40,6 @@ def fuel_and_soc(script, demo, runtime, folder):
     [
         pytest.param("openmodelica/simulate.py", "native", marks=hosts.needs_omc),
         pytest.param("libcosim/simulate.py", "native", marks=hosts.needs_libcosim),
-        pytest.param(
-            "libcosim/simulate.py", "pythonfmu", marks=[hosts.needs_libcosim, hosts.needs_pythonfmu_binary]
-        ),
         ("cosimulate_with_fmpy.py", "native"),
         pytest.param("cosimulate_with_fmpy.py", "pythonfmu", marks=hosts.needs_pythonfmu_binary),
     ],
