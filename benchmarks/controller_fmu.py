@@ -32,7 +32,12 @@ def step_time(host: Path, fmu: Path, samples: int, environment: dict[str, str]) 
     inputs, outputs = (
         [v.valueReference for v in reals if v.causality == side] for side in ("input", "output")
     )
-    library = folder / "binaries" / host_platform().fmi2_folder / f"{description.coSimulation.modelIdentifier}{host_platform().suffix}"
+    library = (
+        folder
+        / "binaries"
+        / host_platform().fmi2_folder
+        / f"{description.coSimulation.modelIdentifier}{host_platform().suffix}"
+    )
     command = [host, library, description.guid, (folder / "resources").as_uri()]
     command += [description.defaultExperiment.stepSize, samples, len(inputs), *inputs, *outputs]
     return float(subprocess.check_output(list(map(str, command)), env=os.environ | environment))
@@ -64,7 +69,9 @@ def main() -> None:
             rows.append(f"| {runtime} | {steps[runtime]:.2f} | {size:.0f} | {first:.1f} | {second:.1f} |")
     print("\n| FMU | µs a step | kB | First export, s | Second, s |\n|---|--:|--:|--:|--:|", *rows, sep="\n")
     print(f"\nThe native step is {steps['pythonfmu'] / steps['native']:.0f} times faster.")
-    print("The native FMU holds this machine's binary and win64's. A first export fills the compiler's cache.")
+    print(
+        "The native FMU holds this machine's binary and win64's. A first export fills the compiler's cache."
+    )
 
 
 if __name__ == "__main__":
