@@ -52,6 +52,25 @@ def test_shifts_in_co_simulation(fleet: Fleet) -> None:
     assert end["shaft_speed"] == pytest.approx(10 / 0.31 * 4.1 * 1.4, rel=1e-3)
 
 
+def test_a_master_that_reads_after_setting_loses_no_shift_and_no_start(fleet: Fleet, tmp_path) -> None:
+    """OMSimulator does so."""
+    car = fleet["ParallelHev"]
+    fmu = fmpy.instantiate_fmu(fmpy.extract(car.fmu, tmp_path), car.description, "CoSimulation")
+    fmu.setupExperiment(startTime=0)
+    fmu.setReal(car.references("v0", "v_ref"), [10, 10])
+    fmu.enterInitializationMode()
+    fmu.exitInitializationMode()
+    for second, (gear, on) in enumerate([(1, False), (2, True), (2, False), (3, True), (3, True), (3, True)]):
+        fmu.setInteger(car.references("gear"), [gear])
+        fmu.setBoolean(car.references("engine_on"), [on])
+        fmu.getReal(car.references("speed"))
+        fmu.doStep(second, 1)
+    assert fmu.getInteger(car.references("shifts", "engine_starts")) == [2, 2]
+    speed, shaft_speed = fmu.getReal(car.references("speed", "shaft_speed"))
+    assert shaft_speed == pytest.approx(speed / 0.31 * 4.1 * 1.4, rel=1e-3)
+    fmu.freeInstance()
+
+
 def test_torque_split_is_the_engines_load_and_the_motor_takes_the_rest(fleet: Fleet) -> None:
     commands = cruise(20, 3) | {"gear": 4, "engine_on": True, "torque_split": np.array([0, 0.4, 0.8])}
     run = each_second(fleet["ParallelHev"].simulate(commands, v0=20))[1:]

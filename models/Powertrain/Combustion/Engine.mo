@@ -28,6 +28,7 @@ model Engine "Warm engine with a full-load curve, friction and a speed-torque fu
   Units.Ratio efficiency "Indicated efficiency";
 protected
   Units.Mass burnt(start = 0, fixed = true);
+  Boolean firing(start = false, fixed = true);
 equation
   friction = dryFriction*shaft.w/(abs(shaft.w) + creepSpeed) + pumping*shaft.w*shaft.w;
   fullLoad = min(maxTorque*(shaft.w - firingSpeed)/(fullTorqueSpeed - firingSpeed),
@@ -40,7 +41,7 @@ equation
   fuelRate = indicated*shaft.w/(efficiency*heatingValue);
   der(burnt) = fuelRate;
   fuel = burnt + starts*startFuel;
-  when {initial(), running} then
-    starts = pre(starts) + (if running then 1 else 0);
-  end when;
+  // A when-clause would miss its edge in a co-simulation whose master reads outputs after setting inputs.
+  firing = running;
+  starts = pre(starts) + (if edge(firing) then 1 else 0);
 end Engine;

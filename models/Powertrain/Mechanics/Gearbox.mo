@@ -6,17 +6,15 @@ model Gearbox "Stepped gears that shift at once. Their friction is counted in th
   Interfaces.Shaft outputShaft;
   input Integer gear "Gear wanted. One that does not exist gives the nearest.";
   output Integer shifts(start = 0, fixed = true) "Number of shifts";
-  discrete output Units.Ratio ratio "Ratio of the engaged gear";
+  output Units.Ratio ratio "Ratio of the engaged gear";
   Integer engaged "Engaged gear";
 initial equation
   pre(engaged) = engaged;
-  ratio = ratios[engaged];
 equation
   engaged = max(1, min(size(ratios, 1), gear));
-  when change(engaged) then
-    ratio = ratios[engaged];
-    shifts = pre(shifts) + 1;
-  end when;
+  // A when-clause would miss its edge in a co-simulation whose master reads outputs after setting inputs.
+  ratio = ratios[engaged];
+  shifts = pre(shifts) + (if change(engaged) then 1 else 0);
   inputShaft.w = ratio*outputShaft.w;
   outputShaft.tau = -ratio*inputShaft.tau;
 end Gearbox;
