@@ -22,6 +22,8 @@ class Settings(Table):
     """The budget in environment steps, where none is given."""
     num_envs: PositiveInt | None = None
     """By default the agent chooses, to suit the budget."""
+    tensorboard: bool = False
+    """Also write the metrics as TensorBoard logs."""
 
 
 class Agent(ABC):
@@ -30,6 +32,8 @@ class Agent(ABC):
     settings_type: ClassVar[type[Settings]]
     deployable: ClassVar[bool] = True
     """False for a reference that only evaluates. It needs no actor, and its run holds no policy."""
+    inherited_settings: ClassVar[tuple[str, ...]] = ()
+    """Settings that belong to the task. Unless given, they are those that it gives the default agent."""
     actor: Actor
 
     def __init__(self, task: Task, settings: Any) -> None:
@@ -47,6 +51,9 @@ class Agent(ABC):
     @abstractmethod
     def default_envs(cls, steps: int) -> int:
         """How many environments suit a budget."""
+
+    def check(self) -> None:  # noqa: B027
+        """Object to what this machine cannot do, before a training starts."""
 
     @abstractmethod
     def connect(self, make_envs: MakeEnvs, seed: int) -> None:

@@ -17,10 +17,14 @@ AGENTS = {
 }
 
 
-def agent_type(name: str) -> "type[Agent]":
+def check_name(name: str) -> None:
     if name not in AGENTS:
         hint = suggest(name, AGENTS) or f" The agents are: {', '.join(AGENTS)}."
         raise TaskError(f"There is no agent '{name}'.{hint}")
+
+
+def agent_type(name: str) -> "type[Agent]":
+    check_name(name)
     module, class_name = AGENTS[name].split(":")
     found: type[Agent] = getattr(import_module(module), class_name)
     return found

@@ -27,20 +27,25 @@ class Transitions(NamedTuple):
     over: Tensor
     valid: Tensor
     """False where the plant failed. Nothing may be learned from such a step."""
+    costs: Tensor
+    """How many of the task's limits the step breached."""
 
 
 class Collector:
-    def __init__(self, make_envs: MakeEnvs, num_envs: int, seed: int) -> None:
+    def __init__(
+        self, make_envs: MakeEnvs, num_envs: int, seed: int, device: torch.device | str = "cpu"
+    ) -> None:
+        self._device = device
         self._envs = make_envs(num_envs, autoreset_mode=AutoresetMode.SAME_STEP, training=True)
         self._watch = FailureWatch()
         self._running_returns = np.zeros(num_envs)
         self._returns: deque[float] = deque(maxlen=max(RECENT_EPISODES, num_envs))
         observations, info = self._envs.reset(seed=seed)
-        self.observations, self.masks = torch.from_numpy(observations), self._masks(info)
+        self.observations, self.masks = self._tensor(observations), self._masks(info)
 
     def step(self, actions: Tensor) -> Transitions:
         observations, rewards, terminated, truncated, info = self._envs.step(
-            self._envs.task.actions.to_space(actions.numpy())
+            self._envs.task.actions.to_space(actions.numpy(force=True))
         )
         over, valid = terminated | truncated, ~info.get("_failure", np.zeros_like(terminated))
         self._watch.see(over, info)
@@ -52,14 +57,19 @@ class Collector:
             final = observations.copy()
             final[over] = np.stack(info["final_obs"][over])
 
-        flags = map(torch.from_numpy, (terminated, over, valid))
-        outcome = (
-            torch.from_numpy(rewards).float(),
-            torch.from_numpy(final),
-            self._masks(info.get("final_info", info)),
+        transitions = Transitions(
+            self.observations,
+            self.masks,
+            actions,
+            rewards=self._tensor(rewards.astype(np.float32)),
+            next_observations=self._tensor(final),
+            next_masks=self._masks(info.get("final_info", info)),
+            terminated=self._tensor(terminated),
+            over=self._tensor(over),
+            valid=self._tensor(valid),
+            costs=self._tensor(info["limit_violations"].astype(np.float32)),
         )
-        transitions = Transitions(self.observations, self.masks, actions, *outcome, *flags)
-        self.observations, self.masks = torch.from_numpy(observations), self._masks(info)
+        self.observations, self.masks = self._tensor(observations), self._masks(info)
         return transitions
 
     def figures(self) -> dict[str, float]:
@@ -68,4 +78,7 @@ class Collector:
         return {"return": float(np.mean(returns)), "lost_episodes": self._watch.lost_episodes}
 
     def _masks(self, info: dict[str, Any]) -> Tensor:
-        return torch.from_numpy(info.get("action_mask", np.empty((self._envs.num_envs, 0), np.int8)))
+        return self._tensor(info.get("action_mask", np.empty((self._envs.num_envs, 0), np.int8)))
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        return torch.from_numpy(values).to(self._device)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from fmu_env.controllers.rl.collector import Transitions
 
@@ -13,7 +14,7 @@ class Replay:
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
         self._table = torch.empty(0, 0)
-        self._widths: list[int] = []
+        self._widths: list[int | None] = []
         self._added = 0
 
     def __len__(self) -> int:
@@ -23,16 +24,19 @@ class Replay:
         columns = [field.float() if field.dim() == 2 else field.float()[:, None] for field in transitions]
         rows = torch.cat(columns, dim=1)[transitions.valid][-self._capacity :]
         if not self._widths:
-            self._allocate([column.shape[1] for column in columns])
+            self._allocate([field.shape[1] if field.dim() == 2 else None for field in transitions])
         self._table[(self._added + torch.arange(len(rows))) % self._capacity] = rows
         self._added += len(rows)
 
     def sample(self, size: int) -> Transitions:
-        """Fields with one value for each step come as a column, and flags as 0 or 1."""
-        return Transitions(*self._table[torch.randint(len(self), (size,))].split(self._widths, dim=1))
+        """Flags come as 0 or 1."""
+        return self._fields(self._table.index_select(0, torch.randint(len(self), (size,))))
 
     def everything(self) -> Transitions:
-        return Transitions(*self._table[: len(self)].split(self._widths, dim=1))
+        return self._fields(self._table[: len(self)])
+
+    def to(self, device: torch.device) -> None:
+        self._table = self._table.to(device)
 
     def state_dict(self) -> dict[str, Any]:
         return {"rows": self._table[: len(self)].clone(), "widths": self._widths, "added": self._added}
@@ -42,6 +46,11 @@ class Replay:
         self._added = state["added"]
         self._table[: len(self)] = state["rows"]
 
-    def _allocate(self, widths: list[int]) -> None:
-        self._widths = widths
-        self._table = torch.empty(self._capacity, sum(widths))
+    def _allocate(self, widths: list[int | None]) -> None:
+        """A field with one value for each step has no width."""
+        self._widths, self._columns = widths, [1 if width is None else width for width in widths]
+        self._table = torch.empty(self._capacity, sum(self._columns))
+
+    def _fields(self, rows: Tensor) -> Transitions:
+        parts = zip(rows.split_with_sizes(self._columns, dim=1), self._widths, strict=True)
+        return Transitions(*(part.squeeze(1) if width is None else part for part, width in parts))

@@ -130,7 +130,7 @@ def joint(members: Sequence[Actuator], conditions: Sequence[Node], known: Comman
     if any(kept.values()):
         flags = [apply("equal", total(needs), len(needs)) for needs in kept.values()]
         # With nothing feasible, any choice will do: each member still keeps to what it allows.
-        stuck = negation(total(flags))
+        stuck = negation(any_of(flags))
         mask = tuple(flag + stuck for flag in flags)
     variable = replace(members[0].variable, name=", ".join(member.variable.name for member in members))
     return Joint(variable, 0, count - 1, tuple(kept), mask, members=members)

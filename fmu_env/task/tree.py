@@ -4,10 +4,11 @@ Every value is a float64. A condition is 1 or 0, and any value but 0 counts as t
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import reduce
+from typing import TypeVar
 
 import numpy as np
 
@@ -60,6 +61,7 @@ class Node:
 
 
 Operand = Node | float
+Part = TypeVar("Part")
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,25 +120,35 @@ def total(values: Iterable[Node]) -> Node:
     return reduce(Node.__add__, terms) if terms else node(0)
 
 
+def _in_rounds(combine: Callable[[Part, Part], Part], parts: Sequence[Part]) -> Part:
+    """`reduce` in pairs, so that a tree over many parts is shallow."""
+    while len(parts) > 1:
+        parts = [*map(combine, parts[::2], parts[1::2]), *parts[len(parts) // 2 * 2 :]]
+    return parts[0]
+
+
 def any_of(conditions: Iterable[Node]) -> Node:
-    return total(map(truth, conditions)) > 0
+    return _in_rounds(Node.__add__, [*map(truth, conditions)] or [node(0)]) > 0
 
 
 def select(index: Node, choices: Sequence[Operand]) -> Node:
-    chosen = node(choices[0])
-    for position, choice in enumerate(choices[1:], 1):
-        chosen = where(index >= position, choice, chosen)
-    return chosen
+    """An index is rounded down, and beyond either end it means that end."""
+
+    def either(low: tuple[int, Node], high: tuple[int, Node]) -> tuple[int, Node]:
+        return low[0], where(index >= high[0], high[1], low[1])
+
+    return _in_rounds(either, [*enumerate(map(node, choices))])[1]
 
 
 def least(costs: Sequence[Node], results: Sequence[Operand], allowed: Sequence[Node] = ()) -> Node:
     """The first result with the least cost, of those allowed or else of all."""
+
+    def cheaper(first: tuple[Node, Node], second: tuple[Node, Node]) -> tuple[Node, Node]:
+        return apply("min", first[0], second[0]), where(second[0] < first[0], second[1], first[1])
+
     if allowed:
         costs = [where(flag, cost, math.inf) for flag, cost in zip(allowed, costs, strict=True)]
-    best, lowest = node(results[0]), costs[0]
-    for cost, result in zip(costs[1:], results[1:], strict=True):
-        best, lowest = where(cost < lowest, result, best), apply("min", cost, lowest)
-    return best
+    return _in_rounds(cheaper, [*zip(costs, map(node, results), strict=True)])[1]
 
 
 def folded(root: Node) -> Node:

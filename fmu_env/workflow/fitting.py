@@ -1,26 +1,60 @@
-"""Giving an agent the task with a conversion that it can act through."""
+"""Matching an agent to a task: its conversion, its settings, and its partner in a split."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
-from fmu_env.controllers.registry import agent_type
+from fmu_env.controllers.registry import DEFAULT_AGENT, agent_type, check_name
 from fmu_env.envs.problem import Problem
+from fmu_env.task.tables import validate
+
+if TYPE_CHECKING:
+    from fmu_env.controllers.agent import Agent, Settings
 
 logger = logging.getLogger("fmu_env")
 
 
 def fitted(problem: Problem, agent: str) -> Problem:
-    """The task as this agent gets it. A warning says which conversion it gains."""
-    origin, task = problem.origin, problem.task()
+    """The task with a conversion that this agent can act through. A warning says which it gains."""
+    origin, task, kind = problem.origin, problem.task(), agent_type(agent)
     with task.at("conversion"):
-        conversion = agent_type(agent).conversion_for(task)
+        conversion = kind.conversion_for(task)
     if conversion == origin.file.conversion:
         return problem
     if conversion:
-        keys = ", ".join(
-            f"{key} = {value}" for key, value in conversion.model_dump(exclude_none=True).items()
+        points = f", with {conversion.points} points" if isinstance(conversion.points, int) else ""
+        kinds = " + ".join(conversion.kind)
+        logger.warning(
+            "%s cannot take the task's actions, so it gets the conversion %s%s.", agent, kinds, points
         )
-        logger.warning("%s cannot take this task's actions, so it gets a [conversion]: %s.", agent, keys)
-    return replace(
-        problem, origin=replace(origin, file=origin.file.model_copy(update={"conversion": conversion}))
-    )
+    file = origin.file.model_copy(update={"conversion": conversion})
+    return replace(problem, origin=replace(origin, file=file))
+
+
+def agent_settings(problem: Problem, agent: str, given: Mapping[str, Any]) -> "Settings":
+    """The settings of one agent. Those of the others are checked for their names."""
+    origin, kind, task = problem.origin, agent_type(agent), problem.task()
+    tables = origin.file.agents
+    for name in tables:
+        with task.at(f"agents.{name}"):
+            check_name(name)
+    inherited = {
+        key: value for key, value in tables.get(DEFAULT_AGENT, {}).items() if key in kind.inherited_settings
+    }
+    validate(kind.settings_type, tables.get(agent, {}), f"{origin.path}: agents.{agent}.")
+    in_file = inherited | tables.get(agent, {})
+    validate(kind.settings_type, in_file, f"{origin.path}: agents.{DEFAULT_AGENT}.")
+    return validate(kind.settings_type, {**in_file, **given}, f"Settings of {agent}: ")
+
+
+def new_agent(problem: Problem, agent: str, settings: "Settings") -> "Agent":
+    """An untrained agent on a task that is fitted to it."""
+    task, kind = problem.task(), agent_type(agent)
+    if not (second := task.file.conversion and task.file.conversion.second_agent):
+        return kind(task, settings)
+    from fmu_env.controllers.rl.split import Split
+
+    with task.at("conversion.agent"):
+        partner = agent_type(second)
+    return Split(task, (kind, settings), (partner, agent_settings(problem, second, {})))

@@ -18,11 +18,12 @@ from fmu_env.export.graph import Graph
 from fmu_env.storage import replacing
 from fmu_env.task.tables import validate
 from fmu_env.workflow.closed_loop import first_signals
+from fmu_env.workflow.fitting import new_agent
 from fmu_env.workflow.snapshot import TASK_FILE, Snapshot
 
 if TYPE_CHECKING:
     from fmu_env.controllers.agent import Agent
-    from fmu_env.controllers.policy import Policy
+    from fmu_env.controllers.policy import Actor, Policy
 
 FORMAT = 1
 RECORD, METRICS, CHECKPOINT, POLICY = "run.json", "metrics.csv", "checkpoint.pt", "policy.onnx"
@@ -100,7 +101,7 @@ class Run:
     def new_agent(self) -> "Agent":
         kind = agent_type(self.record.agent)
         settings = validate(kind.settings_type, self.record.settings, f"{self.folder / RECORD}: settings.")
-        return kind(self.problem.task(), settings)
+        return new_agent(self.problem, self.record.agent, settings)
 
     def save_checkpoint(self, state: dict[str, Any]) -> None:
         import torch
@@ -114,20 +115,30 @@ class Run:
 
         path = self.folder / CHECKPOINT
         try:
-            return torch.load(path, weights_only=True) if path.exists() else None
+            return torch.load(path, map_location="cpu", weights_only=True) if path.exists() else None
         except (pickle.UnpicklingError, RuntimeError, EOFError, OSError):
             raise RunError(f"{path} is damaged, or holds more than tensors and plain values.") from None
 
     def agent(self) -> "Agent":
         """The agent as it was at the last checkpoint."""
+        agent, state = self._untrained_agent()
+        self.restore(agent, state)
+        return agent
+
+    def _untrained_agent(self) -> tuple["Agent", dict[str, Any]]:
+        """With its state at the last checkpoint."""
         import torch
 
         if (checkpoint := self.checkpoint()) is None:
             raise RunError(f"{self.folder} has no checkpoint yet. Go on with `fmu-env train --resume`.")
         with torch.random.fork_rng(devices=[]):
-            agent = self.new_agent()
-        agent.load_state_dict(checkpoint["agent"])
-        return agent
+            return self.new_agent(), checkpoint["agent"]
+
+    def restore(self, part: "Agent | Actor", state: dict[str, Any]) -> None:
+        try:
+            part.load_state_dict(state)
+        except (KeyError, RuntimeError, ValueError):
+            raise RunError(f"{self.folder / CHECKPOINT} does not fit the run's task and settings.") from None
 
     def policy(self) -> "Policy":
         """The controller in torch. Its `act` takes the observations of `make(run)`."""
@@ -138,7 +149,8 @@ class Run:
                 f"{self.folder} is a run of {self.record.agent}, a reference that only evaluates:"
                 " it has no policy to export."
             )
-        agent = self.agent()
+        agent, state = self._untrained_agent()
+        self.restore(agent.actor, state["actor"])
         return Policy(agent.task, agent.actor).eval()
 
     def graph(self) -> Graph:

@@ -1,7 +1,5 @@
 """Training an agent into a run folder, so that a stop at any moment loses little."""
 
-import csv
-import itertools
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
@@ -12,23 +10,22 @@ from typing import Any
 import numpy as np
 import torch
 
-from fmu_env.controllers.agent import Agent, Settings
+from fmu_env.controllers.agent import Agent
 from fmu_env.controllers.registry import DEFAULT_AGENT, agent_type
 from fmu_env.envs.episodes import most_envs
 from fmu_env.envs.factory import make_vec
 from fmu_env.envs.problem import Problem, TaskLike
 from fmu_env.errors import PlantError, RunError, TaskError
-from fmu_env.storage import replacing
-from fmu_env.task.tables import validate
-from fmu_env.workflow.figures import as_text
-from fmu_env.workflow.fitting import fitted
+from fmu_env.workflow.fitting import agent_settings, fitted, new_agent
 from fmu_env.workflow.folders import claimed, latest_run, unused_folder
+from fmu_env.workflow.metrics import Row, require_tensorboard, tensorboard_log, write_metrics
 from fmu_env.workflow.progress import progress_bar
 from fmu_env.workflow.run import METRICS, RECORD, Run
 from fmu_env.workflow.snapshot import Snapshot
 
 CHECKPOINT_SECONDS = 10.0
 MAX_SEED = 2**32 - 1
+CHANGEABLE_SETTINGS = ("device", "tensorboard")
 
 
 def train(
@@ -72,17 +69,6 @@ def train(
     return run
 
 
-def agent_settings(problem: Problem, agent: str, given: Mapping[str, Any]) -> Settings:
-    """The settings of one agent. Those of the others are checked for their names."""
-    origin, kind = problem.origin, agent_type(agent)
-    for name in origin.file.agents:
-        with problem.task().at(f"agents.{name}"):
-            agent_type(name)
-    in_file = origin.file.agents.get(agent, {})
-    validate(kind.settings_type, in_file, f"{origin.path}: agents.{agent}.")
-    return validate(kind.settings_type, {**in_file, **given}, f"Settings of {agent}: ")
-
-
 def _begin(
     folder: Path,
     problem: Problem,
@@ -99,7 +85,7 @@ def _begin(
         if not getattr(task.file, section):
             raise TaskError(f"{task.origin.path}: {section}: training needs at least one.")
     problem.task(training=True)
-    kind(task, settings)
+    _check(new_agent(problem, agent, settings))
     suitable = min(kind.default_envs(steps or settings.steps), most_envs(problem))
     settings = settings.model_copy(update={"num_envs": settings.num_envs or suitable})
     budget = {"steps": steps or (None if minutes else settings.steps), "minutes": minutes}
@@ -123,11 +109,18 @@ def _reopen(
             f" or go on with the run's own copy: fmu-env train {folder} --out {folder} --resume"
         )
     wanted = agent_settings(problem, record.agent, given or {}).model_dump(mode="json")
-    if changed := [name for name in given or () if wanted[name] != record.settings[name]]:
-        raise RunError(
-            f"{folder} has another value for '{changed[0]}', and settings cannot change within a run."
-        )
+    changed = {name: wanted[name] for name in given or () if wanted[name] != record.settings.get(name)}
+    if fixed := [name for name in changed if name not in CHANGEABLE_SETTINGS]:
+        raise RunError(f"{folder} has another value for '{fixed[0]}', which cannot change within a run.")
+    if changed:
+        run.update(settings=record.settings | changed)
     return run
+
+
+def _check(agent: Agent) -> None:
+    agent.check()
+    if agent.settings.tensorboard:
+        require_tensorboard()
 
 
 @contextmanager
@@ -151,10 +144,11 @@ class _Training:
         self._run = run
         torch.manual_seed(run.record.seed)
         self._agent: Agent = run.new_agent()
+        _check(self._agent)
         self._seconds = 0.0
-        self._metrics: list[dict[str, float]] = []
+        self._metrics: list[Row] = []
         if checkpoint := run.checkpoint():
-            self._agent.load_state_dict(checkpoint["agent"])
+            run.restore(self._agent, checkpoint["agent"])
             self._seconds, self._metrics = checkpoint["seconds"], checkpoint["metrics"]
             torch.set_rng_state(checkpoint["random"])
 
@@ -169,9 +163,15 @@ class _Training:
             # A plant's state cannot be saved, so a resumed run starts new episodes, from new seeds.
             seed = int(np.random.SeedSequence([record.seed, self._agent.steps]).generate_state(1)[0])
             self._agent.connect(make_envs, seed)
+            logs = (
+                [tensorboard_log(run.folder, self._agent.steps)] if self._agent.settings.tensorboard else []
+            )
+            writers = [stack.enter_context(log) for log in logs]
             try:
-                for figures in self._iterations():
-                    report(self._progress(), self._agent.steps, figures["return"])
+                for row in self._iterations():
+                    report(self._progress(), self._agent.steps, row["return"])
+                    for write in writers:
+                        write(row)
             except (KeyboardInterrupt, PlantError, RunError) as error:
                 if not isinstance(error, _Diverged):
                     self._save()
@@ -181,7 +181,7 @@ class _Training:
             run.write_policy()
         run.update(finished=True)
 
-    def _iterations(self) -> Iterator[dict[str, float]]:
+    def _iterations(self) -> Iterator[Row]:
         agent, last_saved = self._agent, time.monotonic()
         while self._progress() < 1:
             started, steps = time.monotonic(), agent.steps
@@ -197,7 +197,7 @@ class _Training:
             if len(self._metrics) == 1 or time.monotonic() - last_saved > CHECKPOINT_SECONDS:
                 self._save()
                 last_saved = time.monotonic()
-            yield figures
+            yield self._metrics[-1]
 
     def _progress(self) -> float:
         if self._agent.done:
@@ -209,11 +209,4 @@ class _Training:
     def _save(self) -> None:
         state = {"seconds": self._seconds, "metrics": self._metrics, "random": torch.get_rng_state()}
         self._run.save_checkpoint({"agent": self._agent.state_dict()} | state)
-        names = list(dict.fromkeys(itertools.chain.from_iterable(self._metrics)))
-        with (
-            replacing(self._run.folder / METRICS) as draft,
-            draft.open("w", newline="", encoding="utf-8") as file,
-        ):
-            writer = csv.writer(file)
-            writer.writerow(map(as_text, names))
-            writer.writerows([row.get(name, "") for name in names] for row in self._metrics)
+        write_metrics(self._metrics, self._run.folder / METRICS)

@@ -7,6 +7,9 @@ from scipy.linalg import solve_discrete_are
 
 import fmu_env
 
+from support.plants import plant
+from support.tasks import write_task
+
 STEP, TICKS, EFFORT = 0.2, 25, 0.5
 
 REGULATOR = f"""
@@ -21,6 +24,18 @@ REGULATOR = f"""
     effort = "-{EFFORT} * u**2"
 """
 TIMING = {"step": STEP, "duration": STEP * TICKS}
+
+TINY = {
+    **{name: {"warm_up": 100, "num_envs": 4, "bins": 3} for name in ("q-learning", "sarsa", "dyna-q")},
+    **{name: {"hidden": [8]} for name in ("reinforce", "a2c", "ppo", "cpo")},
+    **{name: {"warm_up": 100, "hidden": [8], "batch": 8} for name in ("dqn", "ddpg", "td3", "sac", "mpo")},
+}
+"""Settings with which each learner goes through all its motions in a few hundred steps."""
+
+
+def train_on(folder, fmu, body, agent, plant_keys=TIMING, **options):
+    task = write_task(folder, plant(fmu), body, **plant_keys)
+    return fmu_env.train(task, agent, out=folder / "run", progress=False, **options)
 
 
 def riccati():

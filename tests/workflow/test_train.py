@@ -12,16 +12,14 @@ import pytest
 import torch
 
 import fmu_env
+from fmu_env.controllers.rl.ppo import Ppo
 from fmu_env.workflow.folders import claimed
 
-from support.control import REGULATOR, TIMING
+from support.control import REGULATOR, TIMING, TINY
 from support.plants import plant
 from support.tasks import write_task
 
-SMALL = {
-    "ppo": {"steps": 1_000},
-    "sac": {"steps": 400, "settings": {"warm_up": 100, "hidden": [8], "batch": 8}},
-}
+SMALL = {agent: {"steps": 400, "settings": settings} for agent, settings in TINY.items()}
 
 
 @pytest.fixture
@@ -38,7 +36,7 @@ def logged_steps(folder):
         return [int(row["steps"]) for row in csv.DictReader(file)]
 
 
-@pytest.mark.parametrize("agent", SMALL)
+@pytest.mark.parametrize("agent", ["ppo", "sac"])
 def test_the_seed_decides_the_run(task, agent):
     state = torch.get_rng_state()
     runs = [train(task, name, agent, seed=seed) for name, seed in (("a", 1), ("b", 1), ("c", 2))]
@@ -47,7 +45,7 @@ def test_the_seed_decides_the_run(task, agent):
     assert torch.equal(state, torch.get_rng_state())
 
 
-@pytest.mark.parametrize("agent", SMALL)
+@pytest.mark.parametrize("agent", ["ppo", "dyna-q"])
 def test_a_finished_run_goes_on_to_a_larger_budget(task, agent):
     before = logged_steps(train(task, "run", agent).folder)
     run = train(task, "run", agent, steps=2 * before[-1], resume=True)
@@ -70,6 +68,72 @@ def test_a_stopped_run_resumes_from_its_checkpoint(task, stop):
     fmu_env.train(task, out=folder, resume=True, steps=before[-1] + 20_000, progress=False)
     after = logged_steps(folder)
     assert after[: len(before)] == before and after[-1] >= before[-1] + 20_000
+
+
+def test_an_agent_can_end_its_training_early_or_give_up(task, monkeypatch):
+    improve = Ppo.improve
+
+    def converge(agent, progress):
+        agent.done = agent.steps > 0
+        return improve(agent, progress)
+
+    def give_up(agent, progress):
+        if agent.steps > 1_000:
+            raise fmu_env.RunError("It did not converge.")
+        return improve(agent, progress)
+
+    monkeypatch.setattr(Ppo, "improve", converge)
+    run = train(task, "early", steps=10**9)
+    assert run.record.finished and run.agent().done and len(logged_steps(run.folder)) == 2
+    monkeypatch.setattr(Ppo, "improve", give_up)
+    with pytest.raises(fmu_env.RunError, match="did not converge"):
+        train(task, "late", steps=10**9)
+    run = fmu_env.Run(task.parent / "late")
+    assert not run.record.finished and run.agent().steps == logged_steps(run.folder)[-1] > 1_000
+
+
+def test_a_reference_has_no_policy(task, monkeypatch):
+    monkeypatch.setattr(Ppo, "deployable", False)
+    run = train(task, "run")
+    assert run.record.finished and not (run.folder / "policy.onnx").exists()
+    with pytest.raises(fmu_env.RunError, match="only evaluates"):
+        run.graph()
+
+
+def test_tensorboard_gets_the_metrics(task):
+    accumulator = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    run = train(task, "run", steps=1_000, settings={"tensorboard": True})
+    events = accumulator.EventAccumulator(str(run.folder / "tensorboard")).Reload()
+    assert [event.step for event in events.Scalars("return")] == logged_steps(run.folder)
+
+
+def test_a_missing_device_is_refused(task):
+    with pytest.raises(fmu_env.RunError, match="The device 'cuda:99' cannot be used"):
+        train(task, "run", settings={"device": "cuda:99"})
+    assert not (task.parent / "run").exists()
+
+
+def test_an_agent_gets_a_conversion_and_the_tasks_discount(task, caplog):
+    task.write_text(task.read_text() + "[agents.ppo]\ndiscount = 0.5\nlearning_rate = 0.5")
+    run = train(task, "run", "dqn")
+    assert "dqn cannot take the task's actions, so it gets the conversion grid, with 11 points" in caplog.text
+    assert '[conversion]\nkind = [\n    "grid",\n]\npoints = 11' in (run.folder / "task.toml").read_text()
+    assert (run.record.settings["discount"], run.record.settings["learning_rate"]) == (0.5, 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("agent", "table", "message"),
+    [
+        ("dqn", "kind = 'argmax'", "conversion: this agent takes discrete actions"),
+        ("dqn", "kind = 'split'", "conversion: in a split, the first agent must take continuous actions"),
+        ("sac", "kind = 'split'\nagent = 'td3'", "conversion.agent: name an agent that learns discrete"),
+        ("sac", "kind = 'split'\nagent = 'dqm'", "conversion.agent: .* Did you mean 'dqn'"),
+    ],
+)
+def test_a_conversion_that_contradicts_the_agent_is_refused(tmp_path, agent, table, message):
+    body = REGULATOR.replace("[actions]", "[actions]\nenabled = {}") + f"[conversion]\n{table}"
+    with pytest.raises(fmu_env.TaskError, match=message):
+        train(write_task(tmp_path, plant("typed"), body), "run", agent)
 
 
 def test_minutes_end_a_run(task):

@@ -1,0 +1,43 @@
+"""The figures of a training, as a CSV file and as TensorBoard logs."""
+
+import csv
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+from fmu_env.errors import RunError
+from fmu_env.storage import replacing
+from fmu_env.workflow.figures import as_text
+
+TENSORBOARD_FOLDER = "tensorboard"
+
+Row = dict[str, float]
+
+
+def write_metrics(rows: Sequence[Row], path: Path) -> None:
+    names = list(dict.fromkeys(itertools.chain.from_iterable(rows)))
+    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(as_text, names))
+        writer.writerows([row.get(name, "") for name in names] for row in rows)
+
+
+def require_tensorboard() -> None:
+    if not find_spec("tensorboard"):
+        raise RunError("TensorBoard logs need TensorBoard. Install it with `pip install tensorboard`.")
+
+
+@contextmanager
+def tensorboard_log(run_folder: Path, steps: int) -> Iterator[Callable[[Row], None]]:
+    """What an interrupted training logged beyond `steps` is dropped, as it is from the checkpoint."""
+    from torch.utils.tensorboard import SummaryWriter
+
+    with SummaryWriter(str(run_folder / TENSORBOARD_FOLDER), purge_step=steps + 1) as writer:
+
+        def log(row: Row) -> None:
+            for name in row.keys() - {"steps"}:
+                writer.add_scalar(name, row[name], row["steps"])
+
+        yield log
