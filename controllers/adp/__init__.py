@@ -1,3 +1,10 @@
-"""Online adaptive dynamic programming in continuous time."""
+"""Online adaptive dynamic programming in continuous time. docs/adp.md states the laws."""
 
-AGENTS: dict[str, str] = {}
+AGENTS = {
+    "spi": "agents:SpiAgent",
+    "aci": "agents:AciAgent",
+    "spi-irl": "agents:IrlAgent",
+    "spi-irl-replay": "agents:ReplayAgent",
+    "robust-adp": "agents:RobustAgent",
+    "spi-off-policy": "agents:OffPolicyAgent",
+}

@@ -42,12 +42,13 @@ class Env(TaskEnv, gymnasium.Env[np.ndarray, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
+        """`options["state"]` maps states of the task's [regulation] to the values to start from."""
         if self._closed:
             raise gymnasium.error.ClosedEnvironmentError("The environment is closed.")
         super().reset(seed=seed)
         self._running = False
         self._episodes.active[0] = True
-        self._episodes.reset(lambda row: self.np_random)
+        self._episodes.reset(lambda row: self.np_random, (options or {}).get("state"))
         self._running = True
         return self._observation.astype(np.float32), self._with_extras({"time": float(self._report[NOW])})
 

@@ -1,13 +1,14 @@
 """A batch of episodes: a task's evaluator joined to its plants. Every environment is a view of this."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fmu_env.envs.problem import Problem
 from fmu_env.envs.scripts import probe_scripts
-from fmu_env.errors import PlantError, TaskError
+from fmu_env.errors import PlantError, TaskError, suggest
 from fmu_env.fmi.failure import Failure, culprit
 from fmu_env.fmi.plants import Experiment, Plants, most_instances
 from fmu_env.fmi.setup import DEFAULT_TIMEOUT, Choices, Wiring
@@ -18,6 +19,8 @@ from fmu_env.task.tree import Node
 
 RESET_ATTEMPTS = 5
 MAX_ENVS = 65_536
+# Single precision, in which a plant may keep a state.
+STATE_TOLERANCE = 1e-6
 
 logger = logging.getLogger("fmu_env")
 
@@ -34,7 +37,7 @@ def wiring(task: Task, trees: list[Node]) -> Wiring:
 
 def experiment(problem: Problem) -> Experiment:
     """The probe sees the task as its file gives it, so all variants of a task handle the plant alike."""
-    task = Task(problem.origin, problem.plant.variables)
+    task = Task(problem.origin, problem.variables)
     plant = task.file.plant
     return Experiment(
         wiring=wiring(task, [*task.trees, *task.vehicle.values()]),
@@ -81,9 +84,19 @@ class Episodes:
         )
         self.evaluator = Evaluator(task, self._wiring.outputs, ports, watched, direct)
 
-    def reset(self, generator: Callable[[int], np.random.Generator]) -> None:
-        """Start a new episode in the active rows, each from its own generator. Changes `active`."""
+    def reset(
+        self,
+        generator: Callable[[int], np.random.Generator],
+        state: Mapping[str, ArrayLike] | None = None,
+        commands: np.ndarray | None = None,
+    ) -> None:
+        """Start a new episode in the active rows, each from its own generator. Changes `active`.
+
+        `state` has values for states of the task's [regulation], one for all rows or one for each.
+        `commands` are what the plant is initialised with, in place of its inputs' start values.
+        """
         evaluator, active = self.evaluator, self.active
+        placed = [self._placement(name, value) for name, value in (state or {}).items()]
         for _ in range(RESET_ATTEMPTS):
             rows = np.flatnonzero(active)
             for row in rows.tolist() if evaluator.randoms.size else ():
@@ -92,7 +105,13 @@ class Episodes:
                 row = rows[evaluator.unmet[rows].argmax()]
                 raise TaskError(f"{self.task.origin.path}: {evaluator.complaint(row)}.")
             self._exchange.ticks[rows] = evaluator.ticks[rows]
+            for _, parameter, values in placed:
+                self._exchange.parameters[rows, parameter] = values[rows]
+            if commands is not None:
+                self._exchange.inputs[rows, : len(commands)] = commands
             failures = self._conclude(self.plants.reset(), evaluator.begin)
+            for name, _, values in placed:
+                self._check_placed(name, values)
             if not failures:
                 return
             active[:] = False
@@ -116,6 +135,31 @@ class Episodes:
 
     def close(self) -> None:
         self.plants.close()
+
+    def _placement(self, name: str, value: ArrayLike) -> tuple[str, int, np.ndarray]:
+        """A state's name, the column of the parameter that sets it, and its value in each row."""
+        task = self.task
+        states = task.file.regulation.states if task.file.regulation else {}
+        if name not in states or not (start := states[name].start):
+            raise TaskError(
+                f"{task.origin.path}: a reset cannot set '{name}', which needs an entry with a `start` under"
+                f" [regulation.states].{suggest(name, states.keys() - {name})}"
+            )
+        values, variable = np.asarray(value, float), task.variables[start]
+        if values.shape not in ((), self.active.shape):
+            raise ValueError(f"The state '{name}' takes one value, or one for each environment.")
+        if not (np.isfinite(values) & (values >= variable.minimum) & (values <= variable.maximum)).all():
+            raise ValueError(f"The state '{name}' is not a number within the declared range of '{start}'.")
+        return name, [*task.parameters].index(start), np.broadcast_to(values, self.active.shape)
+
+    def _check_placed(self, name: str, values: np.ndarray) -> None:
+        column = self._wiring.outputs.index(self.task.variables[name])
+        found, wanted = self._exchange.outputs[self.active, column], values[self.active]
+        if (wrong := ~np.isclose(found, wanted, STATE_TOLERANCE, 1e-12)).any():
+            raise TaskError(
+                f"{self.task.origin.path}: regulation.states.{name}.start: this parameter was set to"
+                f" {wanted[wrong][0]:g}, but the state starts at {found[wrong][0]:g}."
+            )
 
     def _conclude(self, failures: dict[int, Failure], phase: Callable[[], int]) -> dict[int, Failure]:
         """Evaluate the rows whose plant is well. A value that is not finite is a failure too."""

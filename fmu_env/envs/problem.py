@@ -1,5 +1,6 @@
 """Finding a task and its plant, by path or by a built-in name."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -10,9 +11,14 @@ from fmu_env.catalog import builtin_plants, builtin_tasks
 from fmu_env.errors import TaskError, suggest
 from fmu_env.fmi.description import Description
 from fmu_env.task.cycles import builtin_cycles
+from fmu_env.task.regulator import Regulator
 from fmu_env.task.schema import Scenario, read_task_file
 from fmu_env.task.tables import validate
 from fmu_env.task.task import Origin, Task
+from fmu_env.variables import Variable
+
+OUTPUT_STATE = "_D_outputAlias_"
+"""How OpenModelica renames a state that is also an output."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,30 @@ class Problem:
         except TaskError as error:
             raise TaskError(f"{self.origin.path}: plant.fmu: {error}") from None
 
+    @cached_property
+    def variables(self) -> dict[str, Variable]:
+        """The plant's variables, with `der(x)` for every name that a state goes by."""
+        variables = self.plant.variables
+        rates = [unknown.variable for unknown in self.plant.model.derivatives]
+        rates = [rate for rate in rates if rate.derivative and rate.name in variables]
+        by_name = {rate.derivative.name.removeprefix(OUTPUT_STATE): rate for rate in rates}
+        by_reference = {rate.derivative.valueReference: rate for rate in rates}
+        aliases = {
+            f"der({name})": replace(variables[rate.name], name=f"der({name})")
+            for name, each in variables.items()
+            if each.is_real and (rate := by_name.get(name) or by_reference.get(each.reference))
+        }
+        return variables | {name: alias for name, alias in aliases.items() if name not in variables}
+
+    def stepped(self, step: float) -> "Problem":
+        """The same task at another control period, whose episode is as long as whole steps allow."""
+        file = self.origin.file
+        if step == file.plant.step:
+            return self
+        duration = file.plant.duration and max(math.floor(file.plant.duration / step + 1e-6), 1) * step
+        plant = file.plant.model_copy(update={"step": step, "duration": duration})
+        return replace(self, origin=replace(self.origin, file=file.model_copy(update={"plant": plant})))
+
     def on(self, cycle: str | PathLike[str] | None = None, repeat: int | None = None) -> "Problem":
         """The same task on another trip. A cycle's path is relative to the working directory."""
         if cycle is None and repeat is None:
@@ -73,7 +103,7 @@ class Problem:
 
     def _with(self, scenario: Scenario) -> "Problem":
         other = replace(self, scenario=scenario)
-        other.__dict__["plant"] = self.plant
+        other.__dict__.update(plant=self.plant, variables=self.variables)
         return other
 
     def task(self, training: bool = False, flat: bool = False) -> Task:
@@ -86,7 +116,10 @@ class Problem:
             )
             plant = file.plant if same_trip else file.plant.model_copy(update={"duration": None})
             origin = replace(origin, file=file.model_copy(update={"scenario": self.scenario, "plant": plant}))
-        return Task(origin, self.plant.variables, training, flat)
+        task = Task(origin, self.variables, training, flat)
+        if file.regulation:
+            Regulator(task)  # Mistakes in the table show at once, whichever agent is used.
+        return task
 
 
 TaskLike = str | PathLike[str] | Problem

@@ -1,6 +1,6 @@
 """Many environments of one task, whose plants run in supervised workers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike
 
 from fmu_env.envs.base import TaskEnv
 from fmu_env.envs.episodes import logger
@@ -55,7 +56,10 @@ class VectorEnv(TaskEnv, gymnasium.vector.VectorEnv[np.ndarray, Any, np.ndarray]
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        """Environment `i` gets the seed `seed + i`. `options["reset_mask"]` picks the ones to reset."""
+        """Environment `i` gets the seed `seed + i`. `options["reset_mask"]` picks the ones to reset.
+
+        `options["state"]` maps states of the task's [regulation] to a start value, or to one for each.
+        """
         if self.closed:
             raise gymnasium.error.ClosedEnvironmentError("The environment is closed.")
         rows = np.array((options or {}).get("reset_mask", np.ones(self.num_envs)), np.bool_)
@@ -67,7 +71,7 @@ class VectorEnv(TaskEnv, gymnasium.vector.VectorEnv[np.ndarray, Any, np.ndarray]
         for row, row_seed in enumerate(seed or ()):
             if row_seed is not None and rows[row]:
                 self._generators[row] = seeding.np_random(int(row_seed))[0]
-        self._reset(rows)
+        self._reset(rows, (options or {}).get("state"))
         return self._evaluator.observations.astype(np.float32), self._state_info(rows)
 
     def step(self, actions: Any) -> Step:
@@ -107,10 +111,10 @@ class VectorEnv(TaskEnv, gymnasium.vector.VectorEnv[np.ndarray, Any, np.ndarray]
             self._generators[row] = seeding.np_random()[0]
         return self._generators[row]
 
-    def _reset(self, rows: np.ndarray) -> None:
+    def _reset(self, rows: np.ndarray, state: Mapping[str, ArrayLike] | None = None) -> None:
         self._started[rows] = False
         self._episodes.active[:] = rows
-        self._episodes.reset(self._generator)
+        self._episodes.reset(self._generator, state)
         self._started[rows], self._over[rows] = True, False
 
     def _restart_at_once(
