@@ -253,3 +253,15 @@ def test_python_rewards_and_endings_see_whole_batches(tmp_path):
     assert terminated.tolist() == [True, False]
     assert info["reward_terms"]["effort"].tolist() == [-1, -0.25]
     assert info["reward_terms"]["final"].tolist() == [1, 0]
+
+
+def test_a_reset_goes_to_a_given_state_where_derivatives_are_known():
+    with closing(fmu_env.make("adp-nonlinear", record=["x1", "x2", "der(x1)", "der(x2)"])) as env:
+        signals = env.reset(options={"state": {"x1": 0.1}})[1]["signals"]
+        drift = -0.05 + (1 - (math.cos(0.2) + 2) ** 2) / 2
+        assert signals == pytest.approx({"x1": 0.1, "x2": -1, "der(x1)": -1.1, "der(x2)": drift}, rel=1e-14)
+        assert env.reset()[1]["signals"]["x1"] == 1
+        with pytest.raises(fmu_env.TaskError, match=r"a reset cannot set 'x11'.*Did you mean 'x1'"):
+            env.reset(options={"state": {"x11": 0}})
+        with pytest.raises(ValueError, match="not a number within"):
+            env.reset(options={"state": {"x1": math.nan}})

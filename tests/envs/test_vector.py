@@ -89,3 +89,13 @@ def test_misuse_is_refused(task):
         envs.reset()
     with pytest.raises(fmu_env.TaskError, match="from 1 to"):
         fmu_env.make_vec(task, 0)
+
+
+def test_a_reset_puts_each_environment_at_its_own_state():
+    with closing(fmu_env.make_vec("adp-nonlinear", 3, workers=1, record=["x1", "x2"])) as envs:
+        envs.reset()
+        options = {"state": {"x1": [0.1, 0.2, 0.3], "x2": 0.5}, "reset_mask": [True, False, True]}
+        signals = envs.reset(options=options)[1]["signals"]
+        assert (signals["x1"].tolist(), signals["x2"].tolist()) == ([0.1, 1, 0.3], [0.5, -1, 0.5])
+        with pytest.raises(ValueError, match="one for each environment"):
+            envs.reset(options={"state": {"x1": [0.1, 0.2]}})
