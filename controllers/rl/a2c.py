@@ -1,19 +1,17 @@
 """Advantage actor-critic (Mnih et al. 2016), synchronous: one gradient step for each short rollout."""
 
-from pydantic import PositiveFloat, PositiveInt
-
 from fmu_env.controllers.rl.collector import Transitions
 from fmu_env.controllers.rl.learner import Count, Figures
-from fmu_env.controllers.rl.on_policy import BootstrapSettings, GradientSettings, PolicyGradient
+from fmu_env.controllers.rl.on_policy import BootstrapSettings
+from fmu_env.controllers.rl.plain_gradient import PlainGradient, PlainGradientSettings
 
 
-class A2cSettings(GradientSettings, BootstrapSettings):
-    steps: PositiveInt = 1_000_000
+class A2cSettings(PlainGradientSettings, BootstrapSettings):
     rollout: Count = 8
-    learning_rate: PositiveFloat = 3e-3
+    minibatches: Count = 1
 
 
-class A2c(PolicyGradient):
+class A2c(PlainGradient):
     settings_type = A2cSettings
     settings: A2cSettings
     inherited_settings = ("discount", "gae_lambda")
@@ -23,4 +21,4 @@ class A2c(PolicyGradient):
         return min(max(steps // 16_000, 8), 256)
 
     def _update(self, rollout: Transitions, remaining: float) -> Figures:
-        return self._plain_step(rollout, rollout.valid, self.settings.gae_lambda, remaining)
+        return self._step(rollout, rollout.valid, self.settings.gae_lambda, remaining)

@@ -113,9 +113,13 @@ class Cpo(OnPolicy):
         settings, observations = self.settings, rollout.observations[rollout.valid]
         estimate = critic.estimate(rollout, settings.discount, settings.gae_lambda)
         for _ in range(settings.epochs):
-            for rows in torch.randperm(len(observations)).chunk(settings.minibatches):
-                loss = critic.loss(observations[rows], estimate.targets[rows])
-                optimiser.descend(loss, settings.learning_rate * remaining)
+            critic.fit(
+                optimiser,
+                observations,
+                estimate.targets,
+                settings.minibatches,
+                settings.learning_rate * remaining,
+            )
         return estimate.advantages
 
     def _step(
@@ -137,8 +141,8 @@ class Cpo(OnPolicy):
             gain, cost = advantages @ (new.log_probability(actions) - before).expm1() / len(actions)
             return gain, cost, old.divergence(new).mean()
 
-        gradients = map(self._gradient, changes()[:2])
-        step = constrained_step(*gradients, self._inverse_curvature(observations, masks), excess, radius)
+        uphill, costly = map(self._gradient, changes()[:2])
+        step = constrained_step(uphill, costly, self._inverse_curvature(observations, masks), excess, radius)
         with torch.no_grad():
             start = parameters_to_vector(self._weights)
             for backtrack in range(BACKTRACKS):

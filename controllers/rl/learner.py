@@ -23,11 +23,11 @@ Count = Annotated[int, Field(ge=1, le=65_536)]
 class LearnerSettings(Settings):
     discount: Share = 0.99
     device: str = "cpu"
-    """Where the agent learns, as torch names it: "cuda", "cuda:1", "mps"."""
+    """Where the agent learns, as torch names it: "cuda" or "cuda:1"."""
 
 
 class Learner(Agent):
-    inherited_settings = ("discount",)
+    inherited_settings: ClassVar[tuple[str, ...]] = ("discount",)
     settings: LearnerSettings
     takes: ClassVar[Literal["discrete", "continuous", "any"]] = "any"
     grid_size: ClassVar[int] = 256
@@ -59,7 +59,7 @@ class Learner(Agent):
 
     def check(self) -> None:
         try:
-            torch.ones(1, device=self.settings.device).item()
+            torch.ones(1, dtype=torch.float64, device=self.settings.device).item()
         except Exception as error:  # Each backend has its own way to say that it is missing.
             reason = str(error).partition("\n")[0]
             raise RunError(f"The device '{self.settings.device}' cannot be used: {reason}") from None

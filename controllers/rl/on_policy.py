@@ -93,6 +93,13 @@ class StateValues(nn.Module):
     def loss(self, normalised: Tensor, targets: Tensor) -> Tensor:
         return nn.functional.mse_loss(self.network(normalised), targets)
 
+    def fit(
+        self, optimiser: Adam, normalised: Tensor, targets: Tensor, minibatches: int, rate: float
+    ) -> None:
+        """One pass over the steps."""
+        for rows in torch.randperm(len(targets)).chunk(minibatches):
+            optimiser.descend(self.loss(normalised[rows], targets[rows]), rate)
+
 
 class OnPolicy(Learner):
     settings: OnPolicySettings
@@ -149,17 +156,6 @@ class PolicyGradient(OnPolicy):
     def parts(self) -> dict[str, Any]:
         return super().parts() | {"actor_optimiser": self._actor_optimiser}
 
-    def _climb(self, gain: Tensor, entropy: Tensor, value_loss: Tensor, remaining: float) -> None:
+    def _climb(self, gain: Tensor, entropy: Tensor, remaining: float) -> None:
         rate = self.settings.learning_rate * remaining
         self._actor_optimiser.descend(-gain - self.settings.entropy_bonus * remaining * entropy, rate)
-        self._critic_optimiser.descend(value_loss, rate)
-
-    def _plain_step(self, rollout: Transitions, rows: Tensor, gae_lambda: float, remaining: float) -> Figures:
-        """One step along the policy gradient of the steps in `rows`."""
-        estimate = self._critic.estimate(rollout, self.settings.discount, gae_lambda, rows)
-        observations = rollout.observations[rows]
-        policy = self.actor.distribution(observations, rollout.masks[rows])
-        gain = (policy.log_probability(rollout.actions[rows]) * standardised(estimate.advantages)).mean()
-        entropy = policy.entropy().mean()
-        self._climb(gain, entropy, self._critic.loss(observations, estimate.targets), remaining)
-        return {"entropy": entropy.item(), "explained_variance": estimate.explained_variance}

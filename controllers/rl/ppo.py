@@ -35,7 +35,10 @@ class Ppo(PolicyGradient):
                 ratio = change.clamp(max=20).exp()
                 clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
                 gain, entropy = torch.minimum(ratio * gains, clipped * gains).mean(), policy.entropy().mean()
-                self._climb(gain, entropy, self._critic.loss(observations, targets), remaining)
+                self._climb(gain, entropy, remaining)
+                self._critic_optimiser.descend(
+                    self._critic.loss(observations, targets), settings.learning_rate * remaining
+                )
         return {
             "kl": (ratio - 1 - change).mean().item(),
             "clipped_share": (ratio != clipped).float().mean().item(),

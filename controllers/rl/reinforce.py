@@ -3,32 +3,25 @@
 import math
 
 import torch
-from pydantic import PositiveFloat, PositiveInt
 
 from fmu_env.controllers.rl.collector import Transitions
 from fmu_env.controllers.rl.learner import Figures
-from fmu_env.controllers.rl.on_policy import GradientSettings, PolicyGradient
+from fmu_env.controllers.rl.plain_gradient import PlainGradient, PlainGradientSettings
 from fmu_env.task.task import Task
 
 NEGLIGIBLE_WEIGHT = 0.01
 MAX_HORIZON = 1_000
 
 
-class ReinforceSettings(GradientSettings):
-    steps: PositiveInt = 1_000_000
-    learning_rate: PositiveFloat = 3e-3
-
-
-class Reinforce(PolicyGradient):
+class Reinforce(PlainGradient):
     """A step waits until its return is known: its episode is over, or the discount leaves little of the rest.
 
     The baseline stands in only for that rest, and for what a time limit cuts off.
     """
 
-    settings_type = ReinforceSettings
-    settings: ReinforceSettings
+    settings_type = PlainGradientSettings
 
-    def __init__(self, task: Task, settings: ReinforceSettings) -> None:
+    def __init__(self, task: Task, settings: PlainGradientSettings) -> None:
         super().__init__(task, settings)
         weights = (settings.discount**ticks for ticks in range(MAX_HORIZON))
         self._horizon = sum(weight > NEGLIGIBLE_WEIGHT for weight in weights)
@@ -48,4 +41,4 @@ class Reinforce(PolicyGradient):
             *(field[settled:] for field in rollout._replace(valid=rollout.valid & ~known))
         )
         rows = rollout.valid & known
-        return self._plain_step(rollout, rows, 1.0, remaining) if rows.sum() > 1 else {}
+        return self._step(rollout, rows, 1.0, remaining) if rows.sum() > 1 else {}

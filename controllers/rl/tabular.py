@@ -21,7 +21,7 @@ from fmu_env.task.task import Task
 MAX_ENTRIES = 1_000_000
 TICKS_PER_REPORT = 50
 MAX_WARM_UP_TICKS = 1_000
-MODEL_STEPS = 500_000
+MODEL_STEPS = 200_000
 
 BinCount = Annotated[int, Field(ge=2, le=10_000)]
 Edges = Annotated[list[float], Field(min_length=1, max_length=10_000)]

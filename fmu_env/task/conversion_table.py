@@ -19,7 +19,7 @@ KIND_OF_KEY = {
     "rule": "split",
     "agent": "split",
 }
-SECOND_AGENT = "dqn"
+SECOND_AGENT = "ppo"
 
 Points = Annotated[int, Field(ge=2, le=MAX_CHOICES)]
 Increments = Annotated[list[float | Literal["zero"]], Field(max_length=MAX_CHOICES)]

@@ -16,7 +16,7 @@ REPLAYING = {"hidden": [32, 32], "batch": 128, "learning_rate": 3e-3, "warm_up":
 # The steps and settings with which an agent solves these small problems in a second or two.
 QUICK = {
     "reinforce": (120_000, {"num_envs": 64, "rollout": 25, "hidden": [16]}),
-    "a2c": (40_000, {"num_envs": 32, "learning_rate": 0.01}),
+    "a2c": (100_000, {"num_envs": 64, "hidden": [16], "learning_rate": 0.005}),
     "ppo": (30_000, {"num_envs": 32, "epochs": 3, "minibatches": 4, "log_std": -1.2}),
     "cpo": (30_000, {"num_envs": 32, "epochs": 2, "minibatches": 4}),
     "dqn": (6_000, REPLAYING | {"num_envs": 16}),
@@ -77,7 +77,7 @@ def test_learners_find_the_best_mixed_action_that_is_allowed(tmp_path, agent):
 
 def test_two_agents_find_it_together(tmp_path):
     second = "hidden = [16]\nbatch = 64\ndiscount = 0\nexploration = 0.2\nupdates_per_step = 0.02"
-    body = f"{MIXED}[conversion]\nkind = 'split'\n[agents.dqn]\n{second}"
+    body = f"{MIXED}[conversion]\nkind = 'split'\nagent = 'dqn'\n[agents.dqn]\n{second}"
     run = learn(tmp_path, "typed", body, "ppo", discount=0)
     assert first_commands(run) == pytest.approx(mixed_optimum(), abs=0.1)
 
