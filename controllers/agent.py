@@ -9,6 +9,7 @@ from pydantic import Field, PositiveInt
 from fmu_env.controllers.policy import Actor
 from fmu_env.envs.vector import VectorEnv
 from fmu_env.task.conversion_table import Conversion
+from fmu_env.task.schema import Observation
 from fmu_env.task.tables import Table
 from fmu_env.task.task import Task
 
@@ -46,6 +47,11 @@ class Agent(ABC):
     def conversion_for(cls, task: Task) -> Conversion | None:
         """The conversion that it needs in place of the task's. By default, it drives the actuators."""
         return None
+
+    @classmethod
+    def observations_for(cls, task: Task) -> dict[str, Observation]:
+        """The observations that it needs. By default, these are the task's own."""
+        return task.origin.file.observations
 
     @classmethod
     @abstractmethod

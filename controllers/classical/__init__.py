@@ -3,6 +3,7 @@
 AGENTS = {
     "rule": "rule:Rule",
     "ecms": "references:Ecms",
+    "a-ecms": "adaptive_ecms:AdaptiveEcms",
     "mpc": "references:Mpc",
     "dp": "references:Dp",
 }

@@ -17,7 +17,7 @@ from fmu_env.controllers.classical.solver import discount
 from fmu_env.controllers.classical.surrogate import Surrogate, joined, steps_of, with_history
 from fmu_env.envs.episodes import most_envs
 from fmu_env.envs.problem import Problem
-from fmu_env.task.schema import TaskFile
+from fmu_env.task.schema import Observation
 from fmu_env.task.task import Task
 
 HIDDEN = (48, 48)
@@ -80,7 +80,7 @@ class AdaptiveEcms(Calibrated):
         self.calibrate(AdaptiveEcmsActor(task))
 
     @classmethod
-    def observing(cls, task: Task) -> TaskFile:
+    def observations_for(cls, task: Task) -> dict[str, Observation]:
         return sensors.with_sensors(task, features=True)
 
     def connect(self, make_envs: MakeEnvs, seed: int) -> None:

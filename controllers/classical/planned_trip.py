@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
@@ -23,6 +24,8 @@ from fmu_env.envs.problem import Problem
 from fmu_env.envs.vector import VectorEnv
 from fmu_env.jit import sources_digest
 from fmu_env.storage import cache_folder, replacing
+from fmu_env.task.schema import TaskFile
+from fmu_env.task.task import Task
 
 LEVELS, MOST_POINTS = 128, 41
 
@@ -50,12 +53,7 @@ class PlannedTrip:
             update={"plant": origin.file.plant.model_copy(update={"delay": 0}), "conversion": None}
         )
         self.problem = Problem(replace(origin, file=file))
-        # Tasks that differ only in what a learner sees and earns share their optimum.
-        file = sensors.with_sensors(self.problem.task(), features=True)
-        seen = {name: each for name, each in file.observations.items() if name.startswith(sensors.PREFIX)}
-        file = file.model_copy(
-            update={"observations": seen, "reward": {}, "plot": {}, "agents": {}, "training": None}
-        )
+        file = _bare(self.problem.task())
         self._probed = Problem(replace(origin, file=file))
         self._task, self._seed = self._probed.task(), seed
         self.vehicle = sensors.vehicle_of(self._task)
@@ -111,3 +109,17 @@ class PlannedTrip:
             predicted_cost=plans.predict(model, plan).cost,
             price=plans.final_price(plan, float(model.charge(soc))) * float(capacity),
         )
+
+
+def _bare(task: Task) -> TaskFile:
+    """Without what only a learner sees and earns, so that tasks which differ in that share their optimum."""
+    observations = sensors.with_sensors(task, features=True)
+    seen = {name: each for name, each in observations.items() if name.startswith(sensors.PREFIX)}
+    unused = {name: {} for name in ("reward", "plot", "agents", "definitions")} | {"training": None}
+    file = task.origin.file.model_copy(update=unused | {"observations": seen})
+    while True:
+        words = set(re.findall(r"\w+", re.sub(r"\\.", " ", file.model_dump_json())))
+        used = {name: text for name, text in task.file.definitions.items() if name in words}
+        if used == file.definitions:
+            return file
+        file = file.model_copy(update={"definitions": used})

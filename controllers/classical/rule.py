@@ -10,7 +10,7 @@ from fmu_env.controllers.classical.calibration import Calibrated, CalibratedActo
 from fmu_env.controllers.trees import Trees
 from fmu_env.errors import TaskError
 from fmu_env.task.expressions import Scope, parse
-from fmu_env.task.schema import TaskFile
+from fmu_env.task.schema import Observation
 from fmu_env.task.tables import Expression
 from fmu_env.task.task import Task
 from fmu_env.task.tree import Node, slot
@@ -74,7 +74,7 @@ class Rule(Calibrated):
         self.calibrate(RuleActor(task, linear_rule(task) if is_linear else settings))
 
     @classmethod
-    def observing(cls, task: Task) -> TaskFile:
+    def observations_for(cls, task: Task) -> dict[str, Observation]:
         if task.file.vehicle and not task.file.agents.get("rule", {}).get("commands"):
             return sensors.with_sensors(task, features=False)
-        return task.origin.file
+        return super().observations_for(task)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from fmu_env.errors import TaskError
-from fmu_env.task.schema import Observation, TaskFile
+from fmu_env.task.schema import Observation
 from fmu_env.task.task import Task
 from fmu_env.task.vehicle import SUSTAINING_MARGIN, Vehicle
 
@@ -34,8 +34,8 @@ def feature_names(task: Task) -> list[str]:
     return [name for name in task.observations if name.startswith(FEATURE)]
 
 
-def with_sensors(task: Task, features: bool) -> TaskFile:
-    """The task with these observations after its own. `features` are those that a model needs."""
+def with_sensors(task: Task, features: bool) -> dict[str, Observation]:
+    """The task's own observations, and then these. `features` are those that a model needs."""
     vehicle, file = vehicle_of(task), task.origin.file
     own = {name: each for name, each in file.observations.items() if not name.startswith(PREFIX)}
     lowest, highest = vehicle.soc_window or (0, 2 * SUSTAINING_MARGIN)
@@ -57,8 +57,7 @@ def with_sensors(task: Task, features: bool) -> TaskFile:
         for index, text in enumerate(signals):
             sensors |= {f"{FEATURE}_{index}": text, f"{FEATURE}_{index}_change": f"delta({text})"}
         sensors[LAG] = f"cycle.speed - ({speed})" if has_trace else "0"
-    added = {name: Observation(expr=text) for name, text in sensors.items()}
-    return file.model_copy(update={"observations": own | added})
+    return own | {name: Observation(expr=text) for name, text in sensors.items()}
 
 
 def soc_bounds(task: Task) -> tuple[float, float]:

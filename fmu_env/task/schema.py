@@ -16,6 +16,7 @@ from fmu_env.errors import TaskError
 from fmu_env.task.conversion_table import MAX_CHOICES, ConversionOrKind
 from fmu_env.task.preset_terms import names_presets, written_out
 from fmu_env.task.regulation import Regulation
+from fmu_env.task.synthesis import Synthesis
 from fmu_env.task.tables import Expression, Names, Positive, Table, validate
 from fmu_env.task.vehicle import Vehicle
 
@@ -99,6 +100,7 @@ class Training(Table):
 
     episode: Positive | None = None
     cycle: Names | None = None
+    synthetic: Synthesis | None = None
     repeat: Drawn | None = None
     speed_scale: Drawn | None = None
     playback: Drawn | None = None

@@ -18,6 +18,7 @@ from fmu_env.task.draws import drawn, typed
 from fmu_env.task.expressions import parse
 from fmu_env.task.names import OWN_NAMES, Moment, Vocabulary
 from fmu_env.task.schema import Action, Draw, Limit, Observation, TaskFile, Term, Training
+from fmu_env.task.synthesis import synthesised
 from fmu_env.task.tree import Node, Signal, Source, apply, clip, node, signals, slot
 from fmu_env.variables import Variable
 
@@ -135,9 +136,10 @@ class Task:
     def _trip(self, variation: Training) -> trip.Trip:
         scenario = self.file.scenario
         with self.at("training.cycle" if variation.cycle else "scenario.cycle"):
-            names = variation.cycle or (scenario.cycle if scenario else [])
+            names = variation.cycle or (scenario.cycle if scenario and not variation.synthetic else [])
             unit = scenario.speed_unit if scenario else None
             cycles = [load_cycle(name, self.origin.path.parent, unit) for name in names]
+        cycles += synthesised(variation.synthetic) if variation.synthetic else []
         with self.at("plant.duration"):
             result = trip.Trip(cycles, self.step, self.file.plant.duration)
             result.check_length(self.repeat)

@@ -16,20 +16,19 @@ logger = logging.getLogger("fmu_env")
 
 
 def fitted(problem: Problem, agent: str) -> Problem:
-    """The task with a conversion that this agent can act through. A warning says which it gains."""
+    """The task with the observations and the conversion that this agent needs. A warning names a new one."""
     origin, task, kind = problem.origin, problem.task(), agent_type(agent)
     with task.at("conversion"):
         conversion = kind.conversion_for(task)
-    if conversion == origin.file.conversion:
-        return problem
-    if conversion:
+    if conversion and conversion != origin.file.conversion:
         points = f", with {conversion.points} points" if isinstance(conversion.points, int) else ""
         kinds = " + ".join(conversion.kind)
         logger.warning(
             "%s cannot take the task's actions, so it gets the conversion %s%s.", agent, kinds, points
         )
-    file = origin.file.model_copy(update={"conversion": conversion})
-    return replace(problem, origin=replace(origin, file=file))
+    changes = {"conversion": conversion, "observations": kind.observations_for(task)}
+    file = origin.file.model_copy(update=changes)
+    return problem if file == origin.file else replace(problem, origin=replace(origin, file=file))
 
 
 def agent_settings(problem: Problem, agent: str, given: Mapping[str, Any]) -> "Settings":
