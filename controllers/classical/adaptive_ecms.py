@@ -22,8 +22,7 @@ from fmu_env.task.task import Task
 
 HIDDEN = (48, 48)
 CANDIDATES, FEWEST_POINTS, MOST_POINTS = 128, 9, 41
-PROBING_ENVS, PROBING_STEPS = 256, 400_000
-UPDATES, LEARNING_RATE = 4_000, 1e-2
+PROBING_ENVS, STEPS_PER_UPDATE, LEARNING_RATE = 256, 100, 1e-2
 RANGES = {"price": (0.75, 1.15), "gain": (0.01, 0.2), "kinetic": (0.0, 3.0)}
 HYSTERESIS = (0.0, 1.0)
 FORBIDDEN = 1e6
@@ -31,6 +30,8 @@ FORBIDDEN = 1e6
 
 class AdaptiveEcmsSettings(Settings):
     steps: PositiveInt = 750_000
+    probing_steps: PositiveInt = 400_000
+    """Those of the steps that identify the vehicle. The others calibrate."""
 
 
 class AdaptiveEcmsActor(CalibratedActor):
@@ -94,16 +95,16 @@ class AdaptiveEcms(Calibrated):
 
     def _identify(self) -> None:
         task, actor, random, parts = self.task, self.actor, self._random, []
-        training = task.file.training
+        training, budget = task.file.training, self.settings.probing_steps
         ticks = (
             training.episode / task.step
             if training and training.episode
             else task.trip.longest_ticks(task.repeat)
         )
-        count = min(PROBING_ENVS, most_envs(Problem(task.origin)), int(PROBING_STEPS / ticks))
+        count = min(PROBING_ENVS, most_envs(Problem(task.origin)), int(budget / ticks))
         groups = max(count // GROUP, 1)
         envs = self._make_envs(groups * GROUP, training=True, record=recorded(task))
-        while self.steps < PROBING_STEPS:
+        while self.steps < budget:
             seeds = random.integers(2**31, size=groups).repeat(GROUP).tolist()
             samples = probe(
                 envs, actor.candidates, Explorer(task, actor.candidates, len(seeds), random), seeds
@@ -111,4 +112,4 @@ class AdaptiveEcms(Calibrated):
             parts.append(steps_of(task, actor.candidates, samples))
             self.steps += samples.valid.size
         envs.close()
-        actor.surrogate.fit(joined(parts), UPDATES, LEARNING_RATE)
+        actor.surrogate.fit(joined(parts), 1 + budget // STEPS_PER_UPDATE, LEARNING_RATE)
