@@ -49,6 +49,6 @@ class Unpacked:
             nominals=description.state_nominals if solved_here else (),
             indicator_count=model.numberOfEventIndicators if solved_here else 0,
             event_mode=solved_here or (offer.hasEventMode and not description.has_input_clocks),
-            reports_steps=solved_here and (fmi3 or not offer.completedIntegratorStepNotNeeded),
+            reports_steps=solved_here and (fmi3 or offer.needsCompletedIntegratorStep),
             from_openmodelica=description.from_openmodelica,
         )

@@ -77,6 +77,8 @@ def _portable_entries(fmu: Path, folder: Path, home: Path) -> dict[str, bytes]:
     for name, content in entries.items():
         if name == "modelDescription.xml":
             content = re.sub(rb'\s*<File name="ModelicaExternalC/[^>]*>', b"", content)
+            # Our models have no delays, no changing states and no pre() of a continuous variable.
+            content = content.replace(b'StepNotNeeded="false"', b'StepNotNeeded="true"')
         elif name.startswith("sources/"):
             stand_in = b"$ENV{OPENMODELICAHOME}" if name.endswith("CMakeLists.txt") else b"."
             content = content.replace(built_in, b".").replace(installed_in, stand_in)

@@ -94,6 +94,7 @@ INSTANCE = np.dtype(
         ("time", np.float64),
         ("next_event", np.float64),
         ("solver_step", np.float64),
+        ("restart_step", np.float64),
         ("restart", np.bool_),
         ("stiffness", np.intp),
         ("stiff", np.bool_),

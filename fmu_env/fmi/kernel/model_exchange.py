@@ -42,7 +42,8 @@ STEP_EVENT, TERMINATE = range(2)
 
 @compiled
 def reset_solver(fmu: Instance, work: np.ndarray) -> None:
-    fmu.solver_step, fmu.stiffness, fmu.stiff = math.inf, 0, False
+    fmu.solver_step = fmu.restart_step = math.inf
+    fmu.stiffness, fmu.stiff = 0, False
     for index in range(fmu.state_count):
         work[PEAK, index] = 0.0
 

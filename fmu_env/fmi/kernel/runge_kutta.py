@@ -87,6 +87,9 @@ def explicit_step(fmu: Instance, work: np.ndarray, stop: float) -> float:
     if fmu.restart and not try_derivatives(fmu, fmu.time, address(work[NOW]), address(work[SLOPE])):
         return math.nan
     period = fmu.step_numerator / fmu.step_denominator
+    if fmu.restart:
+        # After a jump, the step that suited the last jump is a better guess than the one that followed it.
+        fmu.solver_step = min(fmu.solver_step, fmu.restart_step)
     growth = 5.0
     for _ in range(MAX_REJECTIONS):
         # Equal steps up to `stop` leave no short one at the end.
@@ -100,6 +103,8 @@ def explicit_step(fmu: Instance, work: np.ndarray, stop: float) -> float:
         if error <= 1:
             # A step that `stop` cut short says little about the next one.
             fmu.solver_step = max(proposal, fmu.solver_step) if proposal > length else proposal
+            if fmu.restart:
+                fmu.restart_step = fmu.solver_step
             # Restarting CVODE at each tick costs about as much as this many explicit steps.
             if period > (50 + fmu.state_count) * length and _limited_by_stability(fmu, work, length):
                 fmu.stiffness += 1
