@@ -156,6 +156,8 @@ class _Parser:
                 return reduce(partial(apply, function), map(visit, arguments))
             case "prev", [argument]:
                 return visit(argument, past=past._replace(prevs=past.prevs + 1))
+            case "prev", [argument, ast.Constant(int(ticks))] if ticks > 0:
+                return visit(argument, past=past._replace(prevs=past.prevs + ticks))
             case "delta", [argument]:
                 return visit(argument) - visit(argument, past=past._replace(deltas=past.deltas + 1))
             case "preview", [signal, seconds]:

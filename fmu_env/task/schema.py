@@ -1,6 +1,5 @@
 """The task file as users write it, checked for its form. `Task` checks it against the plant."""
 
-import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -12,15 +11,14 @@ from pydantic import (
     model_validator,
 )
 
-from fmu_env.errors import TaskError
+from fmu_env.catalog import builtin_tasks
+from fmu_env.errors import TaskError, suggest
 from fmu_env.task.conversion_table import MAX_CHOICES, ConversionOrKind
 from fmu_env.task.preset_terms import names_presets, written_out
 from fmu_env.task.regulation import Regulation
 from fmu_env.task.synthesis import Synthesis
-from fmu_env.task.tables import Expression, Names, Positive, Table, validate
+from fmu_env.task.tables import Expression, Names, Positive, Table, read_toml, validate
 from fmu_env.task.vehicle import Vehicle
-
-MAX_FILE_BYTES = 1_000_000
 
 
 def _short_for(key: str) -> BeforeValidator:
@@ -156,20 +154,25 @@ class TaskFile(Table):
 
 
 def read_task_file(path: Path) -> TaskFile:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise TaskError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes, the limit for a task file.")
-        return validate(TaskFile, tomllib.loads(path.read_text(encoding="utf-8-sig")), f"{path}: ")
-    except OSError as error:
-        raise TaskError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise TaskError(f"{path} is not UTF-8 text. A task is a TOML file, saved as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        hint = (
-            " Write paths with / or in 'single quotes'."
-            if "scape" in str(error) or "hex" in str(error)
-            else ""
-        )
-        raise TaskError(f"{path} is not valid TOML: {error}.{hint}") from None
-    except RecursionError:
-        raise TaskError(f"{path} is nested too deeply.") from None
+    return validate(TaskFile, read_task_tables(path), f"{path}: ")
+
+
+def read_task_tables(path: Path) -> dict[str, Any]:
+    """The file's tables, over those of the built-in task that it `extends`."""
+    tables = read_toml(path)
+    if (name := tables.pop("extends", None)) is None:
+        return tables
+    if not isinstance(name, str) or name not in builtin_tasks():
+        hint = suggest(str(name), builtin_tasks()) or f" They are {', '.join(builtin_tasks())}."
+        raise TaskError(f"{path}: extends: there is no built-in task '{name}'.{hint}")
+    return _merged(read_task_tables(builtin_tasks()[name]), tables, ("reward", "conversion"))
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any], whole: tuple[str, ...]) -> dict[str, Any]:
+    """Tables gain entries, and each agent's gains settings. Any other entry is replaced."""
+    merged = base | changes
+    for key in base.keys() & changes.keys() - set(whole):
+        if isinstance(base[key], dict) and isinstance(changes[key], dict):
+            is_agents = key == "agents"
+            merged[key] = _merged(base[key], changes[key], ()) if is_agents else base[key] | changes[key]
+    return merged

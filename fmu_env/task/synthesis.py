@@ -40,7 +40,7 @@ def synthesised(settings: Synthesis) -> list[Cycle]:
 
 def _cycle(settings: Synthesis, number: int) -> Cycle:
     random = np.random.default_rng([settings.seed, number])
-    mix, rows = random.dirichlet([1.5, 0.8, 0.6]), [(0.0, 0.0)]
+    mix, rows = random.dirichlet([2.2, 0.8, 0.55]), [(0.0, 0.0)]
     while len(rows) < SECONDS:
         rows += [(0.0, 0.0)] * int(2 + random.exponential(16))
         rows += _run(settings, random.choice(len(ROADS), p=mix), random)
@@ -53,9 +53,11 @@ def _cycle(settings: Synthesis, number: int) -> Cycle:
 def _run(settings: Synthesis, road: int, random: np.random.Generator) -> list[tuple[float, float]]:
     """Speed and grade for each second from a stop to the next."""
     temper = 0.2 + 0.8 * random.beta(1.3, 2.6)
-    is_test_driver = random.random() < 0.2
-    restlessness = 0 if is_test_driver else random.uniform(0.02, 0.09) + 0.15 * temper * random.random()
-    response, reaction = (1, 1) if is_test_driver else (random.uniform(2.5, 9), random.uniform(0.3, 0.7))
+    is_test_driver = random.random() < 0.15
+    restlessness = 0 if is_test_driver else random.uniform(0.03, 0.12) + 0.3 * temper * random.random()
+    response, reaction = (
+        (1, 1) if is_test_driver else (random.uniform(2.5, 7 + 7 * road), random.uniform(0.4, 0.9))
+    )
     hills = settings.grade * random.random() if random.random() < 0.2 else 0
     phase, wavelength = random.uniform(0, 2 * np.pi), random.uniform(500, 4_000)
 
@@ -77,7 +79,7 @@ def _run(settings: Synthesis, road: int, random: np.random.Generator) -> list[tu
             grade = hills * np.sin(phase + 2 * np.pi * distance / wavelength)
             powered = max(temper * settings.power / max(speed, 1) - GRAVITY * grade, 0.05)
             wanted = max(min((aim - speed) / response, hardest, powered), -braking)
-            jitter = 0.75 * jitter + restlessness * random.normal() * min(1, 10 / max(speed, 1)) ** 0.5
+            jitter = 0.75 * jitter + restlessness * random.normal() * 10 / max(speed, 8)
             acceleration += reaction * (wanted + jitter - acceleration)
             speed = max(speed + acceleration, 0.0)
             hold -= 1 if abs(aim - speed) < 1.5 else 0.05

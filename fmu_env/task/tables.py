@@ -1,10 +1,14 @@
 """What the tables of task, study and settings files have in common."""
 
+import tomllib
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from fmu_env.errors import TaskError, suggest
+
+MAX_FILE_BYTES = 1_000_000
 
 Model = TypeVar("Model", bound=BaseModel)
 Positive = Annotated[float, Field(gt=0)]
@@ -50,3 +54,20 @@ def validate(model: type[Model], given: Any, prefix: str) -> Model:
         }.get(first["type"], f"{first['msg']}, not {repr(first['input'])[:60]}.")
         place = f"{prefix}{key}" if key else prefix.rstrip(".: ")
         raise TaskError(f"{place}: {reason}" if place else reason) from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise TaskError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes, the limit for such a file.")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise TaskError(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise TaskError(f"{path} is not UTF-8 text. It must be a TOML file, saved as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        is_escape = "scape" in str(error) or "hex" in str(error)
+        hint = " Write paths with / or in 'single quotes'." if is_escape else ""
+        raise TaskError(f"{path} is not valid TOML: {error}.{hint}") from None
+    except RecursionError:
+        raise TaskError(f"{path} is nested too deeply.") from None

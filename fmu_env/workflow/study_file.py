@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
@@ -10,8 +9,8 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from fmu_env.errors import TaskError, suggest
-from fmu_env.task.schema import MAX_FILE_BYTES, TaskFile
-from fmu_env.task.tables import Names, Positive, Table, validate
+from fmu_env.task.schema import TaskFile
+from fmu_env.task.tables import Names, Positive, Table, read_toml, validate
 
 MAX_TRIALS = 10_000
 DEFAULT_SEEDS = 3
@@ -91,7 +90,7 @@ class Seeds(Table):
 class StudyFile:
     def __init__(self, path: Path) -> None:
         self.path = path
-        table = _read(path)
+        table = read_toml(path)
         self._check_keys("", table, "sweep", "evaluate", "report")
         self.evaluation = validate(Evaluation, table.pop("evaluate", {}), f"{path}: evaluate.")
         self.report = validate(Report, table.pop("report", {}), f"{path}: report.")
@@ -163,14 +162,3 @@ def _label(value: Any) -> str:
             )
             return " ".join(named) or "none"
     return str(value)
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise TaskError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes, the limit for a study file.")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise TaskError(f"{path} cannot be read: {error.strerror}.") from None
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
-        raise TaskError(f"{path} is not valid TOML in UTF-8: {error}.") from None

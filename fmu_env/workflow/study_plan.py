@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from fmu_env.controllers.registry import DEFAULT_AGENT
 from fmu_env.envs.problem import Problem
 from fmu_env.errors import FmuEnvError, TaskError
 from fmu_env.task.cycles import builtin_cycles
-from fmu_env.task.schema import TaskFile
+from fmu_env.task.schema import TaskFile, read_task_tables
 from fmu_env.task.tables import validate
 from fmu_env.workflow.evaluate import trips
 from fmu_env.workflow.snapshot import Snapshot
@@ -91,7 +90,7 @@ def _recipe(study: StudyFile, choices: Sequence[Choice]) -> Recipe:
         raise TaskError("task: name a task file or a built-in task.")
     origin = Problem.load(name if name in builtin_tasks() else folder / name).origin
     # The file is read again, since its presets are needed by name.
-    original = tomllib.loads(origin.path.read_text(encoding="utf-8-sig"))
+    original = read_task_tables(origin.path)
     table = overridden(original, choices)
     training = validate(Training, {key: table.pop(key) for key in Training.model_fields if key in table}, "")
     _anchor_files(table, original, folder)
