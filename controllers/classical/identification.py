@@ -37,9 +37,9 @@ class Identified:
 
     def model(self, candidates: Candidates) -> TripModel:
         model = tabulate(self.task, self.surrogate, candidates, self.samples, self.masks, self.price)
-        target = sensors.vehicle_of(self.task).target(model.first_soc)
+        price = plans.equivalent_consumption(model, sensors.vehicle_of(self.task)).price
         # On a trip that needs no fuel, charge is worth nothing, which is of no use as a scale.
-        return replace(model, price=max(plans.equivalent_consumption(model, target).price, 0.7 * self.price))
+        return replace(model, price=min(max(price, 0.7 * self.price), 1.1 * self.price))
 
 
 def identify(problem: Problem, candidates: Candidates, seed: int) -> Identified:

@@ -9,6 +9,7 @@ from fmu_env.controllers.classical.candidates import Candidates
 from fmu_env.controllers.classical.probing import Moment
 from fmu_env.controllers.classical.solver import Plan
 from fmu_env.controllers.classical.trip_model import TripModel
+from fmu_env.task.vehicle import Vehicle
 
 # DP's worth of final charge falls to nothing over this much. A kink at the aim would spoil its interpolation.
 FINAL_SLACK = 0.15
@@ -69,16 +70,18 @@ def final_price(plan: Plan, charge: float) -> float:
     return float(plan.price * max(1 - solver.discount(surplus, plan.gain), solver.LEAST_WORTH))
 
 
-def equivalent_consumption(model: TripModel, soc: float) -> Plan:
-    """The constant price that ends at the SOC, found by bisection, with the caution that then costs least."""
-    blank, target, tried = _blank(model, model.price, 1, 2), float(model.charge(soc)), []
+def equivalent_consumption(model: TripModel, vehicle: Vehicle) -> Plan:
+    """The constant price that ends at the target, by bisection, with the caution that then costs least."""
+    blank, tried = _blank(model, model.price, 1, 2), []
+    target, tolerance = float(model.charge(vehicle.target(model.first_soc))), np.ptp(vehicle.window(0)) / 4
     for caution in CAUTIONS if blank.values.shape[1] > 1 else CAUTIONS[-1:]:
         low, high = solver.LEAST_WORTH * model.price, 3 * model.price
         for _ in range(BISECTIONS):
             plan = blank._replace(price=(low + high) / 2, caution=caution)
             prediction = predict(model, plan)
             low, high = (plan.price, high) if prediction.charge < target else (low, plan.price)
-            tried.append((prediction.score(model, target), plan))
+            misses = abs(prediction.charge - target) > tolerance
+            tried.append(((misses, prediction.score(model, target)), plan))
     return min(tried, key=lambda each: each[0])[1]
 
 

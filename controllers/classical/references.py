@@ -112,7 +112,7 @@ class Dp(Reference):
 
 class Ecms(Reference):
     def outcome(self, trip: PlannedTrip) -> Outcome:
-        return trip.outcome("ecms", lambda: plans.equivalent_consumption(trip.model, trip.target))
+        return trip.outcome("ecms", lambda: plans.equivalent_consumption(trip.model, trip.vehicle))
 
 
 class MpcSettings(ReferenceSettings):
