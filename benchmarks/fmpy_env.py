@@ -36,6 +36,8 @@ class FmpyEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         self._reals, self._booleans, self._outputs = (
             [references[name] for name in names] for names in (real_inputs, boolean_inputs, outputs)
         )
+        self._references = references
+        self.parameters: dict[str, float] = {}
         self._step, self._ticks, self._inputs, self._reward = step, ticks, inputs, reward
         self._folder = fmpy.extract(fmu)
         identifier = description.coSimulation.modelIdentifier
@@ -48,6 +50,10 @@ class FmpyEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         super().reset(seed=seed)
         self._fmu.reset()
         self._fmu.setupExperiment(startTime=0.0)
+        if self.parameters:
+            self._fmu.setReal(
+                [self._references[name] for name in self.parameters], [*self.parameters.values()]
+            )
         self._fmu.enterInitializationMode()
         self._fmu.exitInitializationMode()
         self._tick = 0

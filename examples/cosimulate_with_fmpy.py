@@ -36,19 +36,19 @@ class Unit:
 
 def drive(truck: Unit, controller: Unit, speeds: np.ndarray, substeps: int) -> None:
     """`speeds` has a value for each second, which holds for that second, as in training."""
-    controller["trip_distance"] = np.trapezoid(speeds)
+    controller["trip_distance"], controller["trip_duration"] = np.trapezoid(speeds), len(speeds) - 1
     for unit in (truck, controller):
         unit.fmu.enterInitializationMode()
         unit.fmu.exitInitializationMode()
     inputs, outputs = controller.names("input"), controller.names("output")
     for step in range((len(speeds) - 1) * substeps):
         time, second = step / substeps, step // substeps
+        truck["v_ref"], truck["a_ref"] = speeds[second], speeds[second + 1] - speeds[second]
         for name in inputs:
             controller[name] = truck[name]
         controller.fmu.doStep(time, 1 / substeps)
         for name in outputs:
             truck[name] = controller[name]
-        truck["v_ref"], truck["a_ref"] = speeds[second], speeds[second + 1] - speeds[second]
         truck.fmu.doStep(time, 1 / substeps)
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from filelock import FileLock
@@ -115,8 +115,8 @@ def _bare(task: Task) -> TaskFile:
     """Without what only a learner sees and earns, so that tasks which differ in that share their optimum."""
     observations = sensors.with_sensors(task, features=True)
     seen = {name: each for name, each in observations.items() if name.startswith(sensors.PREFIX)}
-    unused = {name: {} for name in ("reward", "plot", "agents", "definitions")} | {"training": None}
-    file = task.origin.file.model_copy(update=unused | {"observations": seen})
+    unused: dict[str, Any] = {name: {} for name in ("reward", "plot", "agents", "definitions")}
+    file = task.origin.file.model_copy(update=unused | {"training": None, "observations": seen})
     while True:
         words = set(re.findall(r"\w+", re.sub(r"\\.", " ", file.model_dump_json())))
         used = {name: text for name, text in task.file.definitions.items() if name in words}

@@ -40,12 +40,16 @@ def in_truck(*names: str) -> list[int]:
 for name, variable in controller_variables.items():
     own = (controller, variable.valueReference)
     connect = getattr(execution, f"connect_{variable.type.lower()}_variables")
+    if name == "a_ref":
+        continue  # It comes from the cycle.
     if variable.causality == "input":
         connect(truck, *in_truck(name), *own)
     elif variable.causality == "output":
         connect(*own, truck, *in_truck(name))
     elif name == "trip_distance":
         execution.real_initial_value(*own, np.trapezoid(speeds))
+    elif name == "trip_duration":
+        execution.real_initial_value(*own, len(speeds) - 1)
 
 cycle, observer = CosimManipulator.create_override(), CosimObserver.create_last_value()
 execution.add_manipulator(cycle)
@@ -53,6 +57,7 @@ execution.add_observer(observer)
 for speed, acceleration in zip(speeds, np.diff(speeds), strict=False):
     # The trace holds for each second, as in training.
     cycle.slave_real_values(truck, in_truck("v_ref", "a_ref"), [speed, acceleration])
+    cycle.slave_real_values(controller, [controller_variables["a_ref"].valueReference], [acceleration])
     if not execution.step(arguments.substeps):
         raise SystemExit("libcosim could not take a step.")
 

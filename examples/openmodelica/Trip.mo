@@ -4,7 +4,8 @@ partial model Trip "The truck and an imported controller over ten highway cycles
   constant Integer laps = 10;
 
   Powertrain.Vehicles.SeriesTruck truck;
-  Controller controller(trip_distance = laps*Highway.distance) "The native FMU, as importFMU wraps it";
+  Controller controller(trip_distance = laps*Highway.distance, trip_duration = laps*Highway.duration)
+    "The native FMU, as importFMU wraps it";
   Integer second(start = 0, fixed = true) "Seconds begun";
 equation
   // The trace holds for each second, as in training.

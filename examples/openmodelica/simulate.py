@@ -16,6 +16,7 @@ from fmu_env.task.cycles import load_cycle
 
 HIGHWAY = """package Highway "The HWFET cycle"
   constant Real distance = {distance};
+  constant Real duration = {duration};
   function speed "The speed at a whole second of any lap"
     input Integer second;
     output Real value;
@@ -41,7 +42,9 @@ for source in Path(__file__).parent.glob("*.mo*"):
 
 lap = load_cycle("hwfet", Path()).columns["speed"]
 speeds = ", ".join(map(repr, lap[:-1].tolist()))
-(folder / "Highway.mo").write_text(HIGHWAY.format(distance=np.trapezoid(lap), speeds=speeds))
+(folder / "Highway.mo").write_text(
+    HIGHWAY.format(distance=np.trapezoid(lap), duration=len(lap) - 1, speeds=speeds)
+)
 
 variables = fmpy.read_model_description(arguments.controller).modelVariables
 inputs = [variable.name for variable in variables if variable.causality == "input"]
