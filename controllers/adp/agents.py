@@ -1,7 +1,7 @@
 """The six laws as agents. Each learns in a worker, and keeps only its weights here."""
 
 import logging
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NoReturn
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from pydantic import PositiveInt
 from fmu_env.controllers.adp import AGENTS
 from fmu_env.controllers.adp.aci import Aci, AciGains
 from fmu_env.controllers.adp.actor import AdpActor
+from fmu_env.controllers.adp.driver import WINDOWS_IN_A_ROUND
 from fmu_env.controllers.adp.gain_fit import REACH
 from fmu_env.controllers.adp.irl import Irl, IrlGains, ReplayGains
 from fmu_env.controllers.adp.law import Gains, Law
@@ -20,13 +21,14 @@ from fmu_env.controllers.adp.robust import Robust, RobustGains
 from fmu_env.controllers.adp.spi import Spi, SpiGains
 from fmu_env.controllers.adp.timing import Timing
 from fmu_env.controllers.agent import Agent, MakeEnvs, Settings
+from fmu_env.controllers.registry import agent_type
 from fmu_env.envs.problem import Problem
 from fmu_env.envs.supervised import Supervised
 from fmu_env.errors import RunError, TaskError
 from fmu_env.task.regulator import Regulator
 from fmu_env.task.task import Task
 
-# A law gives up just before its budget ends, since the training loop would then call the run finished.
+# A law gives up before a round would spend its budget, since the training loop then calls the run finished.
 LAST_SHARE = 0.98
 
 
@@ -45,11 +47,11 @@ class AdpAgent(Agent):
     def __init__(self, task: Task, settings: Any) -> None:
         super().__init__(task, settings)
         self._problem, self._regulator = Problem(task.origin), Regulator(task)
-        regulator, laws = self._regulator, {each.__name__: each.law for each in AdpAgent.__subclasses__()}
-        names = {place.partition(":")[2]: name for name, place in AGENTS.items()}
-        self._name = names[type(self).__name__]
+        regulator = self._regulator
+        kinds: dict[str, Any] = {name: agent_type(name) for name in AGENTS}
+        self._name = next(name for name, kind in kinds.items() if isinstance(self, kind))
         if reason := obstacle(self.law, self._problem, regulator):
-            served = [names[key] for key, law in laws.items() if not obstacle(law, self._problem, regulator)]
+            served = [name for name, kind in kinds.items() if not obstacle(kind.law, self._problem, regulator)]
             raise TaskError(
                 f"{task.origin.path}: {self._name} {reason}."
                 f" The laws that this task can serve are: {', '.join(served) or 'none'}."
@@ -92,24 +94,32 @@ class AdpAgent(Agent):
         if not self.steps:
             # The start weights count as a step, so that the next `progress` tells the size of the budget.
             return self._figures(self._learner.call("report", 1))
-        share_of_a_step = progress / self.steps
+        if progress * (1 + WINDOWS_IN_A_ROUND * self._timing.window / self.steps) >= LAST_SHARE:
+            self._give_up()
         report = self._learner.call("advance")
-        figures, self.done = self._figures(report), report.converged
-        if self.done or self.steps * share_of_a_step >= LAST_SHARE:
+        self.done = report.converged
+        if self.done:
             self._learner.close()
-            if not self.done:
-                raise RunError(
-                    f"{self._name} did not converge in {figures['simulated_seconds']:g} simulated seconds."
-                    f" {report.shortfall} To go on, use --resume with more --steps."
-                )
-        return figures
+        return self._figures(report)
+
+    def _give_up(self) -> NoReturn:
+        shortfall = self._learner.call("shortfall")
+        self._learner.close()
+        raise RunError(
+            f"{self._name} did not converge in {self._seconds:g} simulated seconds. {shortfall}"
+            " To go on, use --resume with more --steps."
+        )
+
+    @property
+    def _seconds(self) -> float:
+        return (self.steps - 1) * self._timing.step
 
     def _figures(self, report: Report) -> dict[str, float]:
         """Take over a report."""
         weights, exact, regulator = report.weights, self._exact, self._regulator
         self.steps += report.steps
         self.actor.critic, self.actor.weights = torch.tensor(weights.critic), torch.tensor(weights.actor)
-        figures = {"simulated_seconds": (self.steps - 1) * self._timing.step, "converged": report.converged}
+        figures = {"simulated_seconds": self._seconds, "converged": report.converged}
         errors = np.abs(np.concatenate([weights.critic - exact.critic, weights.actor - exact.actor]))
         if not np.isnan(errors).all():
             figures["weight_error"] = np.nanmax(errors)

@@ -44,7 +44,6 @@ class Report:
     steps: int
     figures: dict[str, float]
     converged: bool
-    shortfall: str
 
 
 class Learner:
@@ -83,6 +82,9 @@ class Learner:
     def fit(self) -> GainFit | None:
         return self._fit
 
+    def shortfall(self) -> str:
+        return self._verdict.shortfall()
+
     def report(self, steps: int = 0, converged: bool = False, **figures: float) -> Report:
         loop, features = self._loop, self._features
         figures["return"] = -float(loop.critic @ self._basis_at_start) * features.value_unit
@@ -90,7 +92,7 @@ class Learner:
             figures |= {"estimated_error": solution.distance, "uncertainty": solution.uncertainty}
             figures["bellman_residual"] = solution.residual
         weights = Weights(loop.critic / features.critic_scale, loop.actor / features.actor_scale)
-        return Report(weights, steps, figures, converged, self._verdict.shortfall())
+        return Report(weights, steps, figures, converged)
 
     def advance(self) -> Report:
         """Learn for a round."""
