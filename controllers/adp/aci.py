@@ -15,18 +15,17 @@ import numpy as np
 
 from fmu_env.controllers.adp.features import Features
 from fmu_env.controllers.adp.kernel import (
-    COST,
     NOW,
     OLDEST,
     Loop,
     add,
     applied,
     assign,
+    bellman_error,
     column,
     dot,
     follow_critic,
     has_window,
-    policy,
 )
 from fmu_env.controllers.adp.law import Gains, Law, NonNegative
 from fmu_env.jit import bind, compiled, entry_point
@@ -139,13 +138,7 @@ def _learn(loop: Loop, model: _Identifier, critic: _Critic, rates: _Rates) -> No
     step, row, omega, direction = loop.step, loop.rows[loop.cursor[NOW]], critic.omega, critic.direction
     for index in range(len(omega)):
         omega[index] = dot(critic.slopes[index], model.f)
-    cost = row[COST]
-    for channel in range(len(loop.bounds)):
-        regressor = row[column(loop, channel)]
-        wanted, effort = policy(regressor, loop.actor, loop.bounds[channel])
-        add(omega, -2 * wanted, regressor)  # J g = -2 A
-        cost += effort
-    error = dot(loop.critic, omega) + cost
+    error = bellman_error(loop, omega)
 
     # D = J g g' J' = 4 A A'
     pull = 4 * step * rates.bellman_rate * error / math.sqrt(1 + dot(omega, omega))

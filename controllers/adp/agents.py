@@ -51,7 +51,9 @@ class AdpAgent(Agent):
         kinds: dict[str, Any] = {name: agent_type(name) for name in AGENTS}
         self._name = next(name for name, kind in kinds.items() if isinstance(self, kind))
         if reason := obstacle(self.law, self._problem, regulator):
-            served = [name for name, kind in kinds.items() if not obstacle(kind.law, self._problem, regulator)]
+            served = [
+                name for name, kind in kinds.items() if not obstacle(kind.law, self._problem, regulator)
+            ]
             raise TaskError(
                 f"{task.origin.path}: {self._name} {reason}."
                 f" The laws that this task can serve are: {', '.join(served) or 'none'}."

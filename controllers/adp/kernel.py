@@ -89,6 +89,19 @@ def policy(regressor: np.ndarray, weights: np.ndarray, bound: float) -> tuple[fl
 
 
 @compiled
+def bellman_error(loop: Loop, rate: np.ndarray) -> float:
+    """At the present state, under the actor. `rate` comes as J f, and leaves as J (f + g û)."""
+    row = loop.rows[loop.cursor[NOW]]
+    cost = row[COST]
+    for channel in range(len(loop.bounds)):
+        regressor = row[column(loop, channel)]
+        wanted, effort = policy(regressor, loop.actor, loop.bounds[channel])
+        add(rate, -2 * wanted, regressor)  # J g = -2 A
+        cost += effort
+    return float(dot(loop.critic, rate) + cost)
+
+
+@compiled
 def follow_critic(loop: Loop, rate: float) -> None:
     for index in range(len(loop.actor)):
         loop.actor[index] -= loop.step * rate * (loop.actor[index] - loop.critic[index])

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fmu_env.controllers.adp.features import Features
-from fmu_env.controllers.adp.kernel import COST, NOW, Loop, add, assign, column, dot, follow_critic, policy
+from fmu_env.controllers.adp.kernel import Loop, add, assign, bellman_error, dot, follow_critic
 from fmu_env.controllers.adp.law import Gains, Law, NonNegative
 from fmu_env.jit import bind, entry_point
 from fmu_env.task.tables import Positive
@@ -35,14 +35,7 @@ class Spi(Law):
 
 @entry_point
 def _learn(loop: Loop, drift: np.ndarray, sigma: np.ndarray, critic_rate: float, actor_rate: float) -> None:
-    row = loop.rows[loop.cursor[NOW]]
     assign(sigma, drift)
-    cost = row[COST]
-    for channel in range(len(loop.bounds)):
-        regressor = row[column(loop, channel)]
-        wanted, effort = policy(regressor, loop.actor, loop.bounds[channel])
-        add(sigma, -2 * wanted, regressor)  # J g = -2 A
-        cost += effort
-    error = dot(loop.critic, sigma) + cost
+    error = bellman_error(loop, sigma)
     follow_critic(loop, actor_rate)
     add(loop.critic, -loop.step * critic_rate * error / (1 + dot(sigma, sigma)) ** 2, sigma)
