@@ -72,6 +72,9 @@ class Agent(ABC):
         `progress` is the share of the budget that is spent. A RunError leaves the run saved but unfinished.
         """
 
+    def conclude(self) -> None:  # noqa: B027
+        """Called when training ends. A RunError says that the result must not count as finished."""
+
     @abstractmethod
     def parts(self) -> dict[str, Any]:
         """Whatever a checkpoint must hold: modules, optimisers and other things with a `state_dict`."""

@@ -1,7 +1,7 @@
 """The six laws as agents. Each learns in a worker, and keeps only its weights here."""
 
 import logging
-from typing import Any, ClassVar, Literal, NoReturn
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -10,7 +10,6 @@ from pydantic import PositiveInt
 from fmu_env.controllers.adp import AGENTS
 from fmu_env.controllers.adp.aci import Aci, AciGains
 from fmu_env.controllers.adp.actor import AdpActor
-from fmu_env.controllers.adp.driver import WINDOWS_IN_A_ROUND
 from fmu_env.controllers.adp.gain_fit import REACH
 from fmu_env.controllers.adp.irl import Irl, IrlGains, ReplayGains
 from fmu_env.controllers.adp.law import Gains, Law
@@ -27,9 +26,6 @@ from fmu_env.envs.supervised import Supervised
 from fmu_env.errors import RunError, TaskError
 from fmu_env.task.regulator import Regulator
 from fmu_env.task.task import Task
-
-# A law gives up before a round would spend its budget, since the training loop then calls the run finished.
-LAST_SHARE = 0.98
 
 
 class AdpSettings(Settings):
@@ -83,6 +79,7 @@ class AdpAgent(Agent):
     def connect(self, make_envs: MakeEnvs, seed: int) -> None:
         resumed = Weights(self.actor.critic.numpy(), self.actor.weights.numpy()) if self.steps else None
         self._learner = Supervised(Learner, self._problem, self.law, self._gains, resumed, seed)
+        self._has_reported = self.steps > 0
         if fit := self._learner.call("fit"):
             self.actor.use(fit)
         if fit and fit.depends_on.any():
@@ -93,28 +90,23 @@ class AdpAgent(Agent):
             )
 
     def improve(self, progress: float) -> dict[str, float]:
-        if not self.steps:
-            # The start weights count as a step, so that the next `progress` tells the size of the budget.
-            return self._figures(self._learner.call("report", 1))
-        if progress * (1 + WINDOWS_IN_A_ROUND * self._timing.window / self.steps) >= LAST_SHARE:
-            self._give_up()
-        report = self._learner.call("advance")
-        self.done = report.converged
-        if self.done:
-            self._learner.close()
+        # A new run begins with a row for its start weights.
+        report = self._learner.call("advance" if self._has_reported else "report")
+        self.done, self._has_reported = report.converged, True
         return self._figures(report)
 
-    def _give_up(self) -> NoReturn:
+    def conclude(self) -> None:
         shortfall = self._learner.call("shortfall")
         self._learner.close()
-        raise RunError(
-            f"{self._name} did not converge in {self._seconds:g} simulated seconds. {shortfall}"
-            " To go on, use --resume with more --steps."
-        )
+        if not self.done:
+            raise RunError(
+                f"{self._name} did not converge in {self._seconds:g} simulated seconds. {shortfall}"
+                " To go on, use --resume with more --steps."
+            )
 
     @property
     def _seconds(self) -> float:
-        return (self.steps - 1) * self._timing.step
+        return self.steps * self._timing.step
 
     def _figures(self, report: Report) -> dict[str, float]:
         """Take over a report."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fmu_env.errors import FmuEnvError, suggest
 from fmu_env.storage import replacing
-from fmu_env.workflow.library import STRING_OR_COMMENT, built_in_vehicles
+from fmu_env.workflow.library import STRING_OR_COMMENT, built_in_models
 from fmu_env.workflow.omc import export_fmu, find_omc
 from fmu_env.workflow.vehicle_fmu import BUILT_IN_FMUS, build_vehicle
 
@@ -17,11 +17,11 @@ _CLASS_NAME = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", re.ASCII)
 def build(model: str | None = None, out: Path | None = None) -> list[Path]:
     """Build FMI 2 FMUs with Model Exchange, CVODE co-simulation and sources, and return their paths.
 
-    `model` is a built-in vehicle (`SeriesTruck` or `series-truck`), a file (`Tank.mo`), or a file or package
-    folder with a class in it (`Plants:Plants.Tank`). Without it, all built-in vehicles are built.
-    `out` is a folder. It defaults to the current one, and for built-in vehicles in a checkout to `fmus/`.
+    `model` is a built-in plant (`SeriesTruck` or `series-truck`), a file (`Tank.mo`), or a file or package
+    folder with a class in it (`Plants:Plants.Tank`). Without it, all built-in plants are built.
+    `out` is a folder. It defaults to the current one, and for built-in plants in a checkout to `fmus/`.
     """
-    vehicles = built_in_vehicles()
+    vehicles = [*built_in_models()]
     if model is not None:
         vehicles = [name for name in vehicles if name.lower() == model.replace("-", "").lower()]
         if not vehicles:
@@ -42,9 +42,9 @@ def _locate(model: str) -> tuple[Path, str]:
     if source.is_dir():
         source /= "package.mo"
     if not source.is_file():
-        vehicles = built_in_vehicles()
+        vehicles = [*built_in_models()]
         raise FmuEnvError(
-            f"'{model}' is not a Modelica file, a folder with a package.mo, or a built-in vehicle "
+            f"'{model}' is not a Modelica file, a folder with a package.mo, or a built-in plant "
             f"({', '.join(vehicles)}).{suggest(model, vehicles)}"
         )
     if source.suffix != ".mo":

@@ -1,4 +1,4 @@
-"""The Modelica library that ships with the package: its vehicles, and what each is made of."""
+"""The Modelica library that ships with the package: its plants, and what each is made of."""
 
 import hashlib
 import re
@@ -7,11 +7,19 @@ from pathlib import Path
 from fmu_env import models
 
 LIBRARY = Path(models.__file__).resolve().parent / "Powertrain"
+REGULATION = LIBRARY.with_name("Regulation")
 STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\])*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
 
 def built_in_vehicles() -> list[str]:
     return sorted(file.stem for file in (LIBRARY / "Vehicles").glob("*.mo") if file.stem != "package")
+
+
+def built_in_models() -> dict[str, tuple[Path, str]]:
+    """The library and the class of each built-in plant. In Regulation, only models have a capital."""
+    vehicles = {name: (LIBRARY, f"{LIBRARY.name}.Vehicles.{name}") for name in built_in_vehicles()}
+    others = sorted(file.stem for file in REGULATION.glob("*.mo") if file.stem[0].isupper())
+    return vehicles | {name: (REGULATION, f"{REGULATION.name}.{name}") for name in others}
 
 
 def source_digest(vehicle: str, library: Path = LIBRARY) -> str:

@@ -1,6 +1,7 @@
 """The run folder: everything that a training produced, and everything that it needed."""
 
 import json
+import logging
 import pickle
 from dataclasses import replace
 from functools import cached_property
@@ -156,6 +157,10 @@ class Run:
     def graph(self) -> Graph:
         """The controller as ONNX. An unfinished run gives that of its last checkpoint."""
         path = self.folder / POLICY
+        if not self.record.finished:
+            logging.getLogger("fmu_env").warning(
+                "%s is unfinished: this is its last checkpoint.", self.folder
+            )
         if not (self.record.finished and path.exists()):
             self.write_policy()
         try:

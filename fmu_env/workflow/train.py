@@ -172,6 +172,7 @@ class _Training:
                     report(self._progress(), self._agent.steps, row["return"])
                     for write in writers:
                         write(row)
+                self._agent.conclude()
             except (KeyboardInterrupt, PlantError, RunError) as error:
                 if not isinstance(error, _Diverged):
                     self._save()

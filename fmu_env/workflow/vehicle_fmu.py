@@ -12,7 +12,7 @@ from pathlib import Path
 from fmu_env import fmus
 from fmu_env.errors import FmuEnvError
 from fmu_env.storage import replacing
-from fmu_env.workflow.library import LIBRARY, source_digest
+from fmu_env.workflow.library import built_in_models, source_digest
 from fmu_env.workflow.omc import export_fmu, find_omc, run_omc, run_program
 
 BUILT_IN_FMUS = Path(fmus.__file__).resolve().parent
@@ -50,11 +50,10 @@ def build_vehicle(vehicle: str, out: Path) -> Path:
     home = find_omc().resolve().parents[1]
     with tempfile.TemporaryDirectory(prefix="fmu-env-") as temporary:
         folder = Path(temporary).resolve()
-        library = shutil.copytree(LIBRARY, folder / LIBRARY.name)
+        source, model = built_in_models()[vehicle]
+        library = shutil.copytree(source, folder / source.name)
         tuned = sys.platform == "linux"
-        fmu = export_fmu(
-            library / "package.mo", f"{LIBRARY.name}.Vehicles.{vehicle}", folder, binary=not tuned
-        )
+        fmu = export_fmu(library / "package.mo", model, folder, binary=not tuned)
         entries = _portable_entries(fmu, folder, home)
         if tuned:
             entries |= _compile(vehicle, entries, folder / "compile", home)

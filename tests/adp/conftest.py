@@ -52,8 +52,9 @@ def learn(monkeypatch):
         agent = new_agent(problem, name, agent_settings(problem, name, given))
         agent.connect(None, seed)
         train.rows = []
-        while not agent.done:
+        while not agent.done and agent.steps < agent.settings.steps:
             train.rows.append(agent.improve(agent.steps / agent.settings.steps))
+        agent.conclude()
         return agent.actor
 
     monkeypatch.setattr(agents, "Supervised", InProcess)

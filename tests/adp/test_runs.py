@@ -61,9 +61,9 @@ def test_a_g_that_was_measured_goes_into_the_policy(tmp_path, edited, caplog):
 
 def test_a_spent_budget_leaves_the_run_unfinished_and_it_can_go_on(tmp_path):
     before = set(psutil.Process().children())
-    with pytest.raises(RunError, match=r"spi did not converge in 19 simulated seconds.*--resume"):
+    with pytest.raises(RunError, match=r"spi did not converge in 20 simulated seconds.*--resume"):
         train("adp-nonlinear", "spi", tmp_path, steps=4_000)
-    with pytest.raises(RunError, match="did not converge in 19"):
+    with pytest.raises(RunError, match="did not converge in 20"):
         train("adp-nonlinear", "spi", tmp_path, resume=True)
     assert not fmu_env.Run(tmp_path / "run").record.finished
     assert set(psutil.Process().children()) <= before
@@ -72,7 +72,7 @@ def test_a_spent_budget_leaves_the_run_unfinished_and_it_can_go_on(tmp_path):
 
     assert train("adp-nonlinear", "spi", tmp_path, steps=100_000, resume=True).record.finished
     rows = metrics(tmp_path)
-    assert rows[len(stopped)]["simulated_seconds"] == pytest.approx(20)
+    assert rows[len(stopped)]["simulated_seconds"] == pytest.approx(21)
     assert rows[len(stopped)]["weight_error"] == pytest.approx(stopped[-1]["weight_error"], abs=0.1)
     assert rows[-1]["weight_error"] < 0.01
 

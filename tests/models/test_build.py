@@ -12,7 +12,7 @@ import pytest
 
 from fmu_env.errors import FmuEnvError
 from fmu_env.workflow.build import build
-from fmu_env.workflow.library import LIBRARY, built_in_vehicles, source_digest
+from fmu_env.workflow.library import LIBRARY, built_in_models, source_digest
 from fmu_env.workflow.vehicle_fmu import BUILT_IN_FMUS, DIGEST_ENTRY, LICENCES
 
 from support.openmodelica import needs_omc
@@ -34,7 +34,8 @@ def entries(fmu: Path) -> dict[str, bytes]:
 
 def assert_fit_to_ship(fmu: Path) -> None:
     files = entries(fmu)
-    assert files[DIGEST_ENTRY].decode() == source_digest(fmu.stem), f"{fmu} is stale: run 'fmu-env build'"
+    digest = source_digest(fmu.stem, built_in_models()[fmu.stem][0])
+    assert files[DIGEST_ENTRY].decode() == digest, f"{fmu} is stale: run 'fmu-env build'"
     assert (
         files[f"documentation/licenses/{LICENCES.name}"].decode().split()
         == LICENCES.read_text("utf-8").split()
@@ -52,7 +53,7 @@ def assert_fit_to_ship(fmu: Path) -> None:
     assert listed and all(f"sources/{name}" in files for name in listed)
 
 
-@pytest.mark.parametrize("vehicle", built_in_vehicles())
+@pytest.mark.parametrize("vehicle", built_in_models())
 def test_committed_fmu_is_current_and_fit_to_ship(vehicle: str) -> None:
     assert_fit_to_ship(BUILT_IN_FMUS / f"{vehicle}.fmu")
 
