@@ -2,11 +2,13 @@
 
 import os
 import pickle
+import select
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -20,12 +22,35 @@ HUNG = 86
 OUTPUT_FILE = "fmu-env-output.log"
 REPORTED_LINES = 8
 EXIT_WAIT = 3.0
+SOON = 300e-6
 
 
 class WorkerDied(Exception):
     def __init__(self, cause: str, output: list[str]) -> None:
         super().__init__(cause)
         self.cause, self.output = cause, output
+
+
+class Inbox:
+    """Reads messages from a pipe, one for each that its owner has sent.
+
+    A sleeping core takes longer to wake than a cheap batch takes to step. So while messages come soon, it
+    waits for the next one awake, where the system allows that.
+    """
+
+    def __init__(self, pipe: IO[bytes]) -> None:
+        self._pipe, self._comes_soon = pipe, False
+        self._poll = select.poll() if hasattr(select, "poll") else None
+        if self._poll:
+            self._poll.register(pipe, select.POLLIN)
+
+    def take(self) -> Any:
+        deadline = time.perf_counter() + SOON
+        while self._comes_soon and self._poll and not self._poll.poll(0) and time.perf_counter() < deadline:
+            os.sched_yield()
+        message = pickle.load(self._pipe)
+        self._comes_soon = time.perf_counter() < deadline
+        return message
 
 
 class Remote:
@@ -49,6 +74,7 @@ class Remote:
             )
         self._requests = cast(IO[bytes], self._process.stdin)
         self._replies = cast(IO[bytes], self._process.stdout)
+        self._inbox = Inbox(self._replies)
         self.waiting = False
         """Whether a reply is outstanding."""
         self.send(factory, *arguments)
@@ -61,7 +87,7 @@ class Remote:
 
     def receive(self) -> Any:
         try:
-            reply = pickle.load(self._replies)
+            reply = self._inbox.take()
         except (EOFError, pickle.UnpicklingError):
             death = WorkerDied(self._cause(self._process.wait()), self.last_output())
             self.close()

@@ -19,7 +19,7 @@ import psutil
 from fmu_env.errors import FmuEnvError
 from fmu_env.fmi import log
 from fmu_env.fmi.pulse import BEATS, PATIENCE, PULSE
-from fmu_env.fmi.remote import HUNG, OUTPUT_FILE
+from fmu_env.fmi.remote import HUNG, OUTPUT_FILE, Inbox
 
 WATCH_PERIOD = 0.1
 MAX_OUTPUT_BYTES = 1_000_000
@@ -41,7 +41,8 @@ def main(folder: Path, parent: int, timeout: float) -> NoReturn:
 
 def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
     served: Any = None
-    while request := pickle.load(requests):
+    inbox = Inbox(requests)
+    while request := inbox.take():
         target, arguments = request
         try:
             if served is None:
