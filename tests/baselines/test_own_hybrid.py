@@ -5,6 +5,7 @@ import pytest
 
 import fmu_env
 from fmu_env.task.cycles import load_cycle
+
 from support.tasks import write_task
 
 TASK = """

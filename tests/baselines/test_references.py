@@ -8,6 +8,7 @@ import pytest
 
 import fmu_env
 from fmu_env.controllers.classical import planned_trip
+
 from support.tasks import write_task
 
 
