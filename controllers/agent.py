@@ -35,6 +35,8 @@ class Agent(ABC):
     """False for a reference that only evaluates. It needs no actor, and its run holds no policy."""
     inherited_settings: ClassVar[tuple[str, ...]] = ()
     """Settings that belong to the task. Unless given, they are those that it gives the default agent."""
+    variant_of: ClassVar[str] = ""
+    """An agent whose table in the task holds for this one too, under its own."""
     actor: Actor
 
     def __init__(self, task: Task, settings: Any) -> None:

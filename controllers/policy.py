@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from fmu_env.controllers.trees import Trees
+from fmu_env.errors import FmuEnvError
 from fmu_env.task.signals import controller_signals
 from fmu_env.task.task import Task
 from fmu_env.task.tree import Node, Signal, Source, apply, depths, slot, substitute, where
@@ -41,6 +42,7 @@ class Policy(torch.nn.Module):
         ]
         self._own_state = 1 + len(remembered)
         self.state_size = self._own_state + actor.memory_size
+        self._acted: tuple[np.ndarray, Tensor] | None = None
 
         # The state starts as zeros, so the first tick takes its past from the present.
         is_first = apply("equal", TICK, 0)
@@ -83,10 +85,22 @@ class Policy(torch.nn.Module):
     def act(self, observation: np.ndarray, info: dict[str, Any] | None = None) -> Any:
         """The action for an observation of `make`, or for a batch from `make_vec`.
 
-        Pass the latest `info` if the task has an action mask.
+        Pass the latest `info` if the task has an action mask or the actor has a memory. The memory starts
+        afresh wherever `info["time"]` is not one step after that of the last call.
         """
         observations = torch.as_tensor(np.atleast_2d(observation), dtype=torch.float32)
         flags = np.array((info or {}).get("action_mask", 1), np.float32)
         masks = torch.as_tensor(flags).expand(len(observations), len(self.task.actions.masks))
-        action = self.actor(observations, masks, observations.new_zeros(len(observations), 0))[0].numpy()
+        memory = observations.new_zeros(len(observations), self.actor.memory_size)
+        if self.actor.memory_size:
+            if not info or "time" not in info:
+                raise FmuEnvError("This policy has a memory. Call act(observation, info) at every step.")
+            now = np.array(info["time"], ndmin=1)
+            if self._acted and self._acted[0].shape == now.shape:
+                goes_on = np.isclose(now - self._acted[0], self.task.step, rtol=1e-3, atol=0)
+                memory = self._acted[1] * torch.as_tensor(goes_on)[:, None]
+        actions, memory = self.actor(observations, masks, memory)
+        if self.actor.memory_size:
+            self._acted = now, memory
+        action = actions.numpy()
         return self.task.actions.to_space(action if np.ndim(observation) == 2 else action[0])

@@ -12,5 +12,8 @@ AGENTS = {
     "ddpg": "ddpg:Ddpg",
     "td3": "ddpg:Td3",
     "sac": "sac:Sac",
+    "sac-ffn": "sequence_sac:SacFfn",
+    "sac-gru": "sequence_sac:SacGru",
+    "sac-dt": "sequence_sac:SacDt",
     "mpo": "mpo:Mpo",
 }

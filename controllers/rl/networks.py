@@ -63,12 +63,12 @@ def perceptron(inputs: int, hidden: Sequence[int], outputs: int, output_gain: fl
 
 
 class NetworkActor(Actor):
-    """A perceptron on scaled observations."""
+    """A perceptron on scaled observations, or on so many `features` that a subclass makes of them."""
 
-    def __init__(self, task: Task, hidden: Sequence[int], outputs: int) -> None:
+    def __init__(self, task: Task, hidden: Sequence[int], outputs: int, features: int = 0) -> None:
         super().__init__()
         self.normaliser = Normaliser(len(task.observations))
-        self.network = perceptron(len(task.observations), hidden, outputs, output_gain=0.1)
+        self.network = perceptron(features or len(task.observations), hidden, outputs, output_gain=0.1)
 
     def forward(self, observations: Tensor, masks: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         return self.decide(self.network(self.normaliser(observations)), masks), memory
@@ -81,11 +81,13 @@ class NetworkActor(Actor):
 class StochasticActor(NetworkActor):
     """With `squashed`, the Gaussian depends on the observation and passes through tanh, as in SAC."""
 
-    def __init__(self, task: Task, hidden: Sequence[int], squashed: bool, log_std: float = 0.0) -> None:
+    def __init__(
+        self, task: Task, hidden: Sequence[int], squashed: bool, log_std: float = 0.0, features: int = 0
+    ) -> None:
         self.continuous, self.choices = len(task.actions.continuous), task.actions.choices
         self._squashed = squashed
         self._sizes = [self.continuous, self.continuous * squashed, sum(self.choices)]
-        super().__init__(task, hidden, sum(self._sizes))
+        super().__init__(task, hidden, sum(self._sizes), features)
         self.log_std = nn.Parameter(torch.full((self.continuous,), log_std))
 
     def distribution(self, normalised: Tensor, masks: Tensor) -> Distribution:

@@ -86,18 +86,20 @@ class OffPolicy(Learner):
 
     def update(self, rate: float) -> dict[str, Tensor]:
         """Learn from one batch."""
-        batch, normaliser = self._replay.sample(self.settings.batch), self.actor.normaliser
-        scaled = batch._replace(
-            observations=normaliser(batch.observations),
-            next_observations=normaliser(batch.next_observations),
-            rewards=self._rewards(batch.rewards, batch.terminated),
-        )
-        figures = self._update(scaled, rate)
+        batch = self._sample()
+        figures = self._update(batch._replace(rewards=self._rewards(batch.rewards, batch.terminated)), rate)
         with torch.no_grad():
             for target, source in self._followed:
                 target.lerp_(source, self.settings.target_rate)
         self._updates += 1
         return figures
+
+    def _sample(self) -> Transitions:
+        """A batch whose observations are ready for the networks."""
+        batch, normaliser = self._replay.sample(self.settings.batch), self.actor.normaliser
+        return batch._replace(
+            observations=normaliser(batch.observations), next_observations=normaliser(batch.next_observations)
+        )
 
     def _target_of(self, network: Network) -> Network:
         """A copy that follows the network slowly."""

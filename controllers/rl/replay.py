@@ -21,10 +21,9 @@ class Replay:
         return min(self._added, self._capacity)
 
     def add(self, transitions: Transitions) -> None:
-        columns = [field.float() if field.dim() == 2 else field.float()[:, None] for field in transitions]
-        rows = torch.cat(columns, dim=1)[transitions.valid][-self._capacity :]
+        rows = self._rows(transitions)[transitions.valid][-self._capacity :]
         if not self._widths:
-            self._allocate([field.shape[1] if field.dim() == 2 else None for field in transitions])
+            self._allocate(self._widths_of(transitions))
         self._table[(self._added + torch.arange(len(rows))) % self._capacity] = rows
         self._added += len(rows)
 
@@ -46,10 +45,21 @@ class Replay:
         self._added = state["added"]
         self._table[: len(self)] = state["rows"]
 
-    def _allocate(self, widths: list[int | None]) -> None:
+    @staticmethod
+    def _rows(transitions: Transitions) -> Tensor:
+        return torch.column_stack([field.float() for field in transitions])
+
+    @staticmethod
+    def _widths_of(transitions: Transitions) -> list[int | None]:
         """A field with one value for each step has no width."""
+        return [field.shape[1] if field.dim() == 2 else None for field in transitions]
+
+    def _allocate(self, widths: list[int | None]) -> None:
         self._widths, self._columns = widths, [1 if width is None else width for width in widths]
-        self._table = torch.empty(self._capacity, sum(self._columns))
+        self._table = self._new_table(sum(self._columns))
+
+    def _new_table(self, columns: int) -> Tensor:
+        return torch.empty(self._capacity, columns)
 
     def _fields(self, rows: Tensor) -> Transitions:
         parts = zip(rows.split_with_sizes(self._columns, dim=1), self._widths, strict=True)

@@ -27,7 +27,7 @@ class SacSettings(OffPolicySettings):
 class Sac(OffPolicy):
     """The update sees a batch only through `_policy` and `_features`, a row for each step.
 
-    Networks with memory replace those two and `_networks`, and keep the update.
+    Networks with memory replace those two, `_sample` and `_networks`, and keep the update.
     """
 
     settings_type = SacSettings

@@ -57,4 +57,7 @@ def _on_part(task: Task, actions: Actions, kind: type[Agent], settings: Any) -> 
         raise TaskError(f"{task.origin.path}: conversion.agent: name an agent that learns discrete actions.")
     part = copy.copy(task)
     part.actions = actions
-    return kind(part, settings)
+    agent = kind(part, settings)
+    if agent.actor.memory_size:
+        raise TaskError(f"{task.origin.path}: conversion.agent: neither agent of a split may have a memory.")
+    return agent

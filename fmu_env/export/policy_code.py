@@ -56,6 +56,10 @@ def policy_code(graph: Graph) -> str:
         functions=model.functions,
     )
     _use_plain_names(model.graph, {name: name for name in ("", *_ARGUMENTS)})
+    for node in model.graph.node:
+        # ONNX Runtime spells out this default of a recurrent layer, and the generator cannot read it.
+        if (default := onnx.helper.make_attribute("direction", "forward")) in node.attribute:
+            node.attribute.remove(default)
     for tensors in (model.graph.input, model.graph.output):
         tensors.sort(key=lambda tensor: tensor.name in ("state", "next_state"))
     options = CompilerOptions(model_name="policy", large_weight_threshold=0, large_temp_threshold_bytes=0)

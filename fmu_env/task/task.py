@@ -16,13 +16,15 @@ from fmu_env.task.conversions import ConvertedActions
 from fmu_env.task.cycles import load_cycle
 from fmu_env.task.draws import drawn, typed
 from fmu_env.task.expressions import parse
-from fmu_env.task.names import OWN_NAMES, Moment, Vocabulary
+from fmu_env.task.names import LAST_STEP, OWN_NAMES, Moment, Vocabulary
 from fmu_env.task.schema import Action, Draw, Limit, Observation, TaskFile, Term, Training
 from fmu_env.task.synthesis import synthesised
-from fmu_env.task.tree import Node, Signal, Source, apply, clip, node, signals, slot
+from fmu_env.task.tree import Node, Signal, Source, apply, clip, node, signals, slot, substitute, total
 from fmu_env.variables import Variable
 
 MAX_HOOK_OUTPUTS = 200
+REWARD_SHARE = "task.reward_share"
+"""As a whole observation: the reward of the last step, over the number of steps in an episode."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,9 @@ class Task:
             self.actions = converted = ConvertedActions(self, actuators, file.conversion, flat)
             observations = file.observations | converted.observations
             self.file = file = file.model_copy(update={"observations": observations})
-        self.observations = {name: self._observation(name, each) for name, each in file.observations.items()}
+        self.observations = {
+            name: self._observation(name, each, variation) for name, each in file.observations.items()
+        }
         named = file.vehicle.signals if file.vehicle else {}
         self.vehicle = {name: self.expression(f"vehicle.{name}", text) for name, text in named.items()}
         self.breaches = {text: self._breach(text, limit) for text, limit in file.limits.items()}
@@ -235,8 +239,11 @@ class Task:
         with self.at(f"actions.{name}"):
             return Actuator.build(action, self._plant_input(name), allowed)
 
-    def _observation(self, name: str, observation: Observation) -> Node:
-        value = self.expression(f"observations.{name}", observation.expr, Moment.DECISION)
+    def _observation(self, name: str, observation: Observation, variation: Training) -> Node:
+        if observation.expr == REWARD_SHARE:
+            value = self._last_reward() * self.step / (variation.episode or trip.TRIP_DURATION)
+        else:
+            value = self.expression(f"observations.{name}", observation.expr, Moment.DECISION)
         lowest, highest = observation.min, observation.max
         with self.at(f"observations.{name}"):
             if (lowest is None) != (highest is None):
@@ -244,6 +251,19 @@ class Task:
         if lowest is None or highest is None:
             return value
         return clip(2 * (value - lowest) / (highest - lowest) - 1, -1, 1)
+
+    def _last_reward(self) -> Node:
+        """As a controller can know it. What is paid only at an episode's end comes too late for that."""
+        terms = []
+        for name, term in self.file.reward.items():
+            with self.at(f"reward.{name}"):
+                if hooks.REFERENCE.fullmatch(term.expr):
+                    raise TaskError(
+                        "a controller that observes the reward, as sac-dt does, cannot run a Python term."
+                        " Write it as an expression."
+                    )
+            terms.append(self.expression(f"reward.{name}", term.expr, Moment.REWARD))
+        return substitute([total(terms)], {LAST_STEP: node(0)})[0]
 
     def _breach(self, text: str, limit: Limit) -> Node:
         with self.at(f"limits.{text}"):

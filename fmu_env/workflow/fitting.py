@@ -41,8 +41,9 @@ def agent_settings(problem: Problem, agent: str, given: Mapping[str, Any]) -> "S
     inherited = {
         key: value for key, value in tables.get(DEFAULT_AGENT, {}).items() if key in kind.inherited_settings
     }
-    validate(kind.settings_type, tables.get(agent, {}), f"{origin.path}: agents.{agent}.")
-    in_file = inherited | tables.get(agent, {})
+    for name in (kind.variant_of, agent):
+        validate(kind.settings_type, tables.get(name, {}), f"{origin.path}: agents.{name}.")
+    in_file = inherited | tables.get(kind.variant_of, {}) | tables.get(agent, {})
     validate(kind.settings_type, in_file, f"{origin.path}: agents.{DEFAULT_AGENT}.")
     return validate(kind.settings_type, {**in_file, **given}, f"Settings of {agent}: ")
 

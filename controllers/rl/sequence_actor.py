@@ -1,0 +1,58 @@
+"""An actor whose memory is its context: the last steps of the episode, and the last action."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from fmu_env.controllers.rl.histories import AGE, HISTORIES, TO_GO, History, Kind, Shape
+from fmu_env.controllers.rl.networks import Normaliser, StochasticActor
+from fmu_env.task.task import Task
+
+REWARD_OBSERVATION = "reward share"
+"""What the return-to-go falls by. It is no part of the state that the networks see."""
+
+
+class SequenceActor(StochasticActor):
+    """A window has the axes (episode, step, column). Before an episode, its memory is all zeros."""
+
+    def __init__(self, task: Task, kind: Kind, shape: Shape, hidden: Sequence[int]) -> None:
+        history = HISTORIES[kind](shape)
+        super().__init__(task, hidden, squashed=True, features=history.size)
+        self.history, self.normaliser, self._shape = history, Normaliser(shape.columns), shape
+        self.memory_size = shape.context * shape.columns + shape.action
+        names = list(task.observations)
+        self._state_columns = [column for column, name in enumerate(names) if name != REWARD_OBSERVATION]
+        self._reward_column = names.index(REWARD_OBSERVATION) if REWARD_OBSERVATION in names else None
+
+    def forward(self, observations: Tensor, masks: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        window = self.window(memory, observations, torch.zeros_like(observations[:, 0]))
+        action = self.decide(self.network(self.features(self.history, window)), masks)
+        return action, self.memory(window, action)
+
+    def window(self, memory: Tensor, observations: Tensor, rewards: Tensor) -> Tensor:
+        """The context, moved on by a step. `rewards` serve a critic where the actor observes none."""
+        shape = self._shape
+        steps = memory[:, : -shape.action].reshape(-1, shape.context, shape.columns)
+        age, to_go = steps[:, -1, AGE : AGE + 1], steps[:, -1, TO_GO : TO_GO + 1]
+        earned = rewards if self._reward_column is None else observations[:, self._reward_column]
+        step = [
+            (age + 1).clamp(max=shape.context),
+            to_go - age.clamp(max=1) * earned[:, None],
+            observations[:, self._state_columns],
+            memory[:, -shape.action :],
+        ]
+        return torch.cat([steps, torch.cat(step, dim=1)[:, None]], dim=1)[:, 1:]
+
+    def memory(self, window: Tensor, actions: Tensor) -> Tensor:
+        """It holds the discrete choices one-hot."""
+        parts = [window.flatten(1), actions[:, : self.continuous]] if self.continuous else [window.flatten(1)]
+        for column, count in enumerate(self.choices, self.continuous):
+            parts.append((actions[:, column : column + 1] == torch.arange(float(count))).float())
+        return torch.cat(parts, dim=1)
+
+    def features(self, history: History, stretches: Tensor) -> Tensor:
+        """What the actor's or a critic's history makes of the stretches, with a row for each position."""
+        ages = stretches[:, self._shape.context - 1 :, AGE]
+        features: Tensor = history(self.normaliser(stretches), ages)
+        return features.flatten(0, 1)
