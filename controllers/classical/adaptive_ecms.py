@@ -104,6 +104,7 @@ class AdaptiveEcms(Calibrated):
         count = min(PROBING_ENVS, most_envs(Problem(task.origin)), int(budget / ticks))
         groups = max(count // GROUP, 1)
         envs = self._make_envs(groups * GROUP, training=True, record=recorded(task))
+        self.steps = 0
         while self.steps < budget:
             seeds = random.integers(2**31, size=groups).repeat(GROUP).tolist()
             samples = probe(

@@ -3,6 +3,7 @@
 Each environment drives the task's whole trip with constants of its own.
 """
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,7 +16,7 @@ from fmu_env.controllers.classical.probing import COST, DISTANCE, SOC, price_of_
 from fmu_env.controllers.policy import Actor
 from fmu_env.errors import PlantError
 
-ELITE_SHARE = 0.2
+ELITE_SHARE, FEWEST_ROUNDS = 0.2, 4
 # To leave room for other trips, calibration allows half of the final SOC's window and a fifth of the lag.
 WINDOW_SHARE, DISTANCE_LOST = 0.5, 0.001
 # Going beyond either costs this many times what it saves.
@@ -48,11 +49,12 @@ class Search(torch.nn.Module):
     best_return: Tensor
     price: Tensor
     distance: Tensor
-    """The most that a candidate of the first round covered."""
+    """The most that a candidate of the first round covered: in ticks, for a vehicle without a distance."""
+    rounds: Tensor
 
     def __init__(self, size: int) -> None:
         super().__init__()
-        starts = {"best_score": -torch.inf, "best_return": torch.nan, "price": 0, "distance": 0}
+        starts = {"best_score": -torch.inf, "best_return": torch.nan, "price": 0, "distance": 0, "rounds": 0}
         for name, start in {"mean": [0.5] * size, "deviation": [0.3] * size, **starts}.items():
             self.register_buffer(name, torch.tensor(start, dtype=torch.float64))
 
@@ -93,9 +95,17 @@ class Calibrated(Agent):
         if scores[best] > search.best_score:
             search.best_score, search.best_return = scores[best].clone(), returns[best].clone()
             self.actor.constants = candidates[best, None].clone()
+        search.rounds += 1
         self.done = not self.actor.names
         constants = dict(zip(self.actor.names, self.actor.constants[0].tolist(), strict=True))
         return {"return": search.best_return.item(), "score": search.best_score.item()} | constants
+
+    def conclude(self) -> None:
+        if not self.done and (rounds := int(self._search.rounds)) < FEWEST_ROUNDS:
+            logging.getLogger("fmu_env").warning(
+                "The budget allowed %d of the %d or more rounds that a calibration needs. Raise its steps.",
+                *(rounds, FEWEST_ROUNDS),
+            )
 
     def _drive(self, candidates: Tensor) -> tuple[np.ndarray, np.ndarray]:
         """Each candidate's return and score, all on the same episode."""
@@ -121,7 +131,8 @@ class Calibrated(Agent):
             running &= ~(terminated | truncated)
         if failed.all():
             raise PlantError(f"The plant failed under every candidate. {failure}")
-        scores = self._vehicle_scores(np.array(signals), ticks, broke) if self._recorded else returns
+        is_searched = self._recorded and self.actor.names
+        scores = self._vehicle_scores(np.array(signals), ticks, broke) if is_searched else returns
         return returns, np.where(failed, -np.inf, scores)
 
     def _vehicle_scores(self, signals: np.ndarray, ticks: np.ndarray, broke: np.ndarray) -> np.ndarray:
@@ -130,16 +141,18 @@ class Calibrated(Agent):
         assert vehicle
         last = signals[ticks, :, np.arange(len(ticks))].T
         gained, first_soc = last - signals[0], signals[0, SOC, 0]
+        covered = gained[DISTANCE] if vehicle.distance else ticks
         if not search.price:
-            changes = np.diff(signals[: ticks.min() + 1], axis=0)
+            usual = int(np.median(ticks))
+            changes = np.diff(signals[: usual + 1, :, ticks >= usual], axis=0)
             price = vehicle.cost_per_soc or price_of_charge(self.task, changes[:, SOC], changes[:, COST])
             search.price.fill_(price)
-            search.distance.fill_(gained[DISTANCE].max())
+            search.distance.fill_(covered.max())
         price, target = search.price.item(), vehicle.target(first_soc)
         window = target + WINDOW_SHARE * (np.array(vehicle.window(first_soc)) - target)
-        lost = 1 - (gained[DISTANCE] + 1e-9) / (search.distance.item() + 1e-9)
+        lost = 1 - (covered + 1e-9) / (search.distance.item() + 1e-9)
         excess = price * np.abs(last[SOC] - last[SOC].clip(*window))
-        excess += np.abs(gained[COST]) * np.maximum(lost - DISTANCE_LOST, 0)
+        excess += np.abs(gained[COST]).max() * np.maximum(lost - DISTANCE_LOST, 0)
         cost = gained[COST] + price * (target - last[SOC]) + EXCESS_WEIGHT * excess
         # A breach ranks below any whole trip, and a later one above an earlier one.
         return np.where(broke, -1e30 / ticks, -cost)

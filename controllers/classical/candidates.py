@@ -22,7 +22,12 @@ class Candidates:
                 f"{task.origin.path}: actions: the model-based controllers take at most {MAX_CONTINUOUS}"
                 f" continuous actions, and {MAX_MODES} combinations of discrete values."
             )
-        self.spacing = 2 / (points - 1)
+        for each in actions.continuous:
+            if not each.variable.is_real and each.highest - each.lowest < MAX_MODES:
+                raise TaskError(
+                    f"{task.origin.path}: actions.{each.variable.name}: list its `values` in place of min and"
+                    " max, so that the model-based controllers count what a change costs."
+                )
         self.levels = np.array(
             [*itertools.product(np.linspace(-1, 1, points), repeat=len(actions.continuous))]
         )

@@ -33,13 +33,13 @@ class Identified:
     surrogate: Surrogate
     samples: Samples
     masks: Masks
-    price: float
 
     def model(self, candidates: Candidates) -> TripModel:
-        model = tabulate(self.task, self.surrogate, candidates, self.samples, self.masks, self.price)
+        average = float(self.surrogate.price)
+        model = tabulate(self.task, self.surrogate, candidates, self.samples, self.masks, average)
         price = plans.equivalent_consumption(model, sensors.vehicle_of(self.task)).price
         # On a trip that needs no fuel, charge is worth nothing, which is of no use as a scale.
-        return replace(model, price=min(max(price, 0.7 * self.price), 1.1 * self.price))
+        return replace(model, price=min(max(price, 0.85 * average), 1.1 * average))
 
 
 def identify(problem: Problem, candidates: Candidates, seed: int) -> Identified:
@@ -62,19 +62,17 @@ def identify(problem: Problem, candidates: Candidates, seed: int) -> Identified:
                 f" {len(samples.valid)} steps. Check that the actions can hold the SOC on this trip."
             )
         masks = Masks(len(samples.valid), len(candidates.modes))
-        for number, (updates, learning_rate) in enumerate(FITS, 1):
-            masks.add(samples)
+        masks.add(samples)
+        for updates, learning_rate in FITS:
             steps.append(steps_of(task, candidates, samples))
             surrogate.fit(joined(steps), updates, learning_rate)
-            result = Identified(task, surrogate, samples, masks, float(surrogate.price))
-            if number < len(FITS):
-                model = result.model(candidates)
-                plan = plans.optimal(model, sensors.vehicle_of(task).target(model.first_soc), ROUGH_POINTS, 2)
-                guided = probe(
-                    envs, candidates, plans.Follower(model, plan, candidates, count, random), [seed] * count
-                )
-                samples = guided if len(guided.valid) == len(samples.valid) else samples
-    return result
+            model = Identified(task, surrogate, samples, masks).model(candidates)
+            plan = plans.optimal(model, sensors.vehicle_of(task).target(model.first_soc), ROUGH_POINTS, 2)
+            follower = plans.Follower(model, plan, candidates, count, random)
+            guided = probe(envs, candidates, follower, [seed] * count)
+            masks.add(guided)
+            samples = guided if len(guided.valid) == len(samples.valid) else samples
+    return Identified(task, surrogate, samples, masks)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Callable
 from contextlib import closing
@@ -28,6 +29,8 @@ from fmu_env.task.schema import TaskFile
 from fmu_env.task.task import Task
 
 LEVELS, MOST_POINTS = 128, 41
+# Where an ending such as an arrival closes the trip, runs differ a little in length.
+WHOLE_TRIP = 0.98
 
 
 class Outcome(NamedTuple):
@@ -37,6 +40,7 @@ class Outcome(NamedTuple):
     cost: float
     soc: float
     distance: float
+    duration: float
     finished: bool
     predicted_cost: float
     price: float
@@ -68,6 +72,8 @@ class PlannedTrip:
         )
         for array in self._task.trip.table():
             digest.update(array.tobytes())
+        for table in filter(os.path.isfile, self._task.texts.values()):
+            digest.update(Path(table).read_bytes())
         self._folder = cache_folder(f"trips/{digest.hexdigest()[:32]}")
 
     @cached_property
@@ -99,15 +105,15 @@ class PlannedTrip:
             samples = probe(envs, self._candidates, follower, [self._seed])
         signals = samples.signals[:, 0]
         gained, soc = signals[-1] - signals[0], signals[-1, SOC]
-        capacity = (model.charge(soc + 1e-4) - model.charge(soc - 1e-4)) / 2e-4
         return Outcome(
             commands=signals[1:, FIRST_COMMAND:],
             cost=gained[COST],
             soc=soc,
             distance=gained[DISTANCE],
-            finished=samples.finished[0],
+            duration=len(samples.valid) * self._task.step,
+            finished=samples.finished[0] and len(samples.valid) > WHOLE_TRIP * len(model.course),
             predicted_cost=plans.predict(model, plan).cost,
-            price=plans.final_price(plan, float(model.charge(soc))) * float(capacity),
+            price=plans.final_price(plan, float(model.charge(soc))) * model.capacity(soc),
         )
 
 

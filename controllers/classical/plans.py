@@ -13,7 +13,7 @@ from fmu_env.task.vehicle import Vehicle
 
 # DP's worth of final charge falls to nothing over this much. A kink at the aim would spoil its interpolation.
 FINAL_SLACK = 0.15
-AIMING_SWEEPS, AIMING_TOLERANCE = 4, 0.001
+AIMING_SWEEPS, AIMING_TOLERANCE, MOST_WORTH = 8, 0.001, 3.0
 CAUTIONS = (0.02, 0.04, 0.07, 0.1, 0.14, 0.2, 0.3, 0.5, 1.0)
 BISECTIONS = 16
 MPC_POINTS = 15
@@ -52,15 +52,30 @@ def _blank(model: TripModel, price: float, rows: int, points: int) -> Plan:
 
 
 def optimal(model: TripModel, soc: float, points: int, sweeps: int = AIMING_SWEEPS) -> Plan:
-    """Dynamic programming to a final SOC. The aim moves until the model ends there, or gets no nearer."""
+    """Dynamic programming to a final SOC. The aim is searched until the model ends there, if it can."""
     plan, target = _blank(model, model.price, len(model.tables.drift) + 1, points), float(model.charge(soc))
-    miss, plan.aims[-1] = 0.0, target
-    for _ in range(sweeps):
-        plan.aims[-1] -= miss
+    tolerance = min(AIMING_TOLERANCE, 5 * float(np.abs(model.tables.flow).mean()))
+    misses: dict[float, float] = {}
+    aim = target
+    for sweep in range(sweeps):
+        plan.aims[-1] = aim
         solver.solve(model.tables, plan)
-        miss, before = predict(model, plan).charge - target, miss
-        if min(abs(miss), abs(miss - before)) < AIMING_TOLERANCE:
-            break
+        miss = misses[aim] = predict(model, plan).charge - target
+        worth = final_price(plan, target + miss) / plan.price
+        if abs(miss) < tolerance or (worth < 2 * solver.LEAST_WORTH if miss > 0 else worth > MOST_WORTH):
+            return plan
+        under, over = ([tried for tried in misses if (misses[tried] > 0) is side] for side in (False, True))
+        if under and over:
+            low, high = max(under), min(over)
+            if high - low < 3 * tolerance:  # The final charge jumps here, by one more start of the engine.
+                break
+            aim = low + (high - low) * np.clip(misses[low] / (misses[low] - misses[high]), 0.25, 0.75)
+        else:
+            # Steps grow, since a plan does not move at all until charge is worth starting the engine for.
+            aim -= miss * 4 ** max(sweep - 1, 0)
+    plan.aims[-1], last = min(misses, key=lambda tried: abs(misses[tried])), plan.aims[-1]
+    if plan.aims[-1] != last:
+        solver.solve(model.tables, plan)
     return plan
 
 
@@ -75,7 +90,7 @@ def equivalent_consumption(model: TripModel, vehicle: Vehicle) -> Plan:
     blank, tried = _blank(model, model.price, 1, 2), []
     target, tolerance = float(model.charge(vehicle.target(model.first_soc))), np.ptp(vehicle.window(0)) / 4
     for caution in CAUTIONS if blank.values.shape[1] > 1 else CAUTIONS[-1:]:
-        low, high = solver.LEAST_WORTH * model.price, 3 * model.price
+        low, high = solver.LEAST_WORTH * model.price, MOST_WORTH * model.price
         for _ in range(BISECTIONS):
             plan = blank._replace(price=(low + high) / 2, caution=caution)
             prediction = predict(model, plan)

@@ -36,7 +36,7 @@ class Reference(Agent):
 
     def __init__(self, task: Task, settings: ReferenceSettings) -> None:
         super().__init__(task, settings)
-        sensors.vehicle_of(task)
+        sensors.soc_bounds(task)
         Candidates(task, 2)
 
     @classmethod
@@ -75,19 +75,29 @@ class Optimum:
         return self._run_to(self._trip.target)
 
     @property
+    def store_outlasts_trip(self) -> bool:
+        """Whether DP ends above the target although charge is worth nothing to it."""
+        model, run = self._trip.model, self.nominal
+        return (
+            run.finished and model.first_soc > run.soc > self._trip.target and run.price < 0.1 * model.price
+        )
+
+    @property
     def scale(self) -> float:
         """What a gap is a share of. Where the store outlasts the trip, its charge counts too."""
-        model, (cost, soc) = self._trip.model, (self.nominal.cost, self.nominal.soc)
-        if model.first_soc > soc > self._trip.target + 2 * self._spacing:
-            cost += (self._trip.vehicle.cost_per_soc or model.price) * (model.first_soc - soc)
-        return abs(cost)
+        model, run = self._trip.model, self.nominal
+        worth = (self._trip.vehicle.cost_per_soc or model.price) * (model.first_soc - run.soc)
+        return abs(run.cost + worth * self.store_outlasts_trip)
 
-    def cost_at(self, soc: float) -> float:
-        """From the run that ends nearest, at its own price of charge."""
-        target, nearest = self._trip.target, self.nominal
-        if abs(soc - nearest.soc) > self._spacing / 2:
-            nearest = self._run_to(target + round((soc - target) / self._spacing) * self._spacing)
-        return nearest.cost + nearest.price * (soc - nearest.soc)
+    def cost_at(self, soc: float) -> float | None:
+        """From a run that ends near, at its own price of charge. None if that run breaks off."""
+        target, run = self._trip.target, self.nominal
+        if self.store_outlasts_trip and soc > run.soc + 1e-6:
+            # The cost has a kink at the nominal run, whose price says nothing of a higher SOC.
+            run = self._run_to(soc)
+        elif abs(soc - run.soc) > self._spacing / 2:
+            run = self._run_to(target + round((soc - target) / self._spacing) * self._spacing)
+        return run.cost + run.price * (soc - run.soc) if run.finished and self.nominal.finished else None
 
     def _run_to(self, soc: float) -> Outcome:
         trip = self._trip
@@ -143,9 +153,12 @@ class Mpc(Reference):
             return prediction.score(model, target, strictness=0.1)
 
         best = min(itertools.product([model.price], MPC_GAINS, MPC_KINETIC), key=score)
+        best = (best[0] * model.capacity(model.first_soc), *best[1:])
         self._constants.get_buffer("values").copy_(torch.tensor(best))
         return super().improve(progress) | dict(zip(("price", "gain", "kinetic"), best, strict=True))
 
     def outcome(self, trip: PlannedTrip) -> Outcome:
-        constants = self._horizon, *self._constants.get_buffer("values").tolist()
+        price, *others = self._constants.get_buffer("values").tolist()
+        # Each model has its own unit of charge, so the price is kept for a unit of the initial SOC.
+        constants = self._horizon, price / trip.model.capacity(trip.model.first_soc), *others
         return trip.outcome(f"mpc {constants}", lambda: plans.receding(trip.model, *constants))

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from fmu_env.envs.env import Env
+from fmu_env.envs.problem import Problem
 from fmu_env.errors import TaskError
 from fmu_env.task.schema import Observation
 from fmu_env.task.task import Task
@@ -39,8 +41,8 @@ def with_sensors(task: Task, features: bool) -> dict[str, Observation]:
     vehicle, file = vehicle_of(task), task.origin.file
     own = {name: each for name, each in file.observations.items() if not name.startswith(PREFIX)}
     lowest, highest = vehicle.soc_window or (0, 2 * SUSTAINING_MARGIN)
-    middle = sum(vehicle.soc_window or vehicle.soc_range) / 2
-    reference = vehicle.soc_reference or (None if vehicle.soc_window else vehicle.soc_start) or middle
+    middle = (lowest + highest) / 2 if vehicle.soc_window else None
+    reference = vehicle.soc_reference or middle or vehicle.soc_start or _first_soc(task)
     has_trace = "speed" in task.trip.signal_names
     speed = vehicle.speed or ("cycle.speed" if has_trace else "0")
     sensors = {
@@ -60,6 +62,12 @@ def with_sensors(task: Task, features: bool) -> dict[str, Observation]:
     return own | {name: Observation(expr=text) for name, text in sensors.items()}
 
 
+def _first_soc(task: Task) -> float:
+    soc = vehicle_of(task).soc
+    with Env(Problem(task.origin), isolate=True, record=[soc]) as env:
+        return float(env.reset(seed=0)[1]["signals"][soc])
+
+
 def soc_bounds(task: Task) -> tuple[float, float]:
     """The range that plans keep to: `soc_range`, a little inside any limit on the same signal."""
     vehicle = vehicle_of(task)
@@ -67,4 +75,10 @@ def soc_bounds(task: Task) -> tuple[float, float]:
     if limit := task.file.limits.get(vehicle.soc):
         lowest = lowest if limit.min is None else max(lowest, limit.min + 0.02)
         highest = highest if limit.max is None else min(highest, limit.max - 0.02)
+    window = vehicle.soc_window or (lowest, highest)
+    if not lowest < sum(window) / 2 < highest:
+        raise TaskError(
+            f"{task.origin.path}: vehicle.soc_window: its middle must lie within {lowest:g} to {highest:g},"
+            " which soc_range and [limits] allow."
+        )
     return lowest, highest

@@ -2,7 +2,7 @@
 
 A small network says what an action does in one step: to the cost, the store's charge and the speed. It does
 not see the SOC. Two polynomials add that: how much charge a unit of SOC holds, and a loss that grows with
-the flow squared. Charge is in units of SOC at 0.5.
+the flow squared. Charge is in units of SOC, at the usual SOC of the probes.
 """
 
 import itertools
@@ -80,6 +80,7 @@ class Surrogate(nn.Module):
     mean: Tensor
     weight: Tensor
     is_fitted: Tensor
+    usual_soc: Tensor
     price: Tensor
     """The cost of a unit of charge, on average over all actions."""
     scales: Tensor
@@ -91,6 +92,7 @@ class Surrogate(nn.Module):
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("weight", torch.zeros(features))
         self.register_buffer("is_fitted", torch.tensor(False))
+        self.register_buffer("usual_soc", torch.zeros(()))
         self.register_buffer("price", torch.zeros(()))
         self.register_buffer("scales", torch.ones(3))
         self.from_features = nn.Linear(features, hidden[0])
@@ -115,11 +117,11 @@ class Surrogate(nn.Module):
 
     def capacity(self, soc: Tensor) -> Tensor:
         """The charge in a unit of SOC."""
-        return (1 + _powers(soc, 4) @ self.capacity_terms).clamp(min=0.2)
+        return (1 + _powers(soc - self.usual_soc, 4) @ self.capacity_terms).clamp(min=0.2)
 
     def bend(self, soc: Tensor) -> Tensor:
         """A flow gives the charge `flow + bend * flow**2`."""
-        return 0.05 * (_powers(soc, 2) @ self.loss_terms) / self.scales[1]
+        return 0.05 * (_powers(soc - self.usual_soc, 2) @ self.loss_terms) / self.scales[1]
 
     def shortfall_cost(self, shortfall: Tensor) -> Tensor:
         price = SHORTFALL_WEIGHT * self.price * self.scales[1] / self._task.step
@@ -154,6 +156,7 @@ class Surrogate(nn.Module):
         if len(whole.valid) < 2:
             raise TaskError(f"{self._task.origin.path}: vehicle.soc_range: the SOC is never within it.")
         self.price.fill_(price_of_charge(self._task, whole.gain.numpy(), whole.cost.numpy()))
+        self.usual_soc = whole.soc.mean()
         net_cost = whole.cost - self.price * whole.gain
         spreads = [each.var(dim=1).mean().sqrt() for each in (net_cost, whole.gain)]
         # The floor is for a lossless plant.
@@ -166,8 +169,8 @@ class Surrogate(nn.Module):
         self.weight = torch.where(tells_of_trip & (variance > 1e-12 * self.mean**2), variance.rsqrt(), 0)
 
 
-def _powers(soc: Tensor, count: int) -> Tensor:
-    return (2 * soc[..., None] - 1).expand(*soc.shape, count).cumprod(-1)
+def _powers(deviation: Tensor, count: int) -> Tensor:
+    return (2 * deviation[..., None]).expand(*deviation.shape, count).cumprod(-1)
 
 
 def _robust(errors: Tensor) -> Tensor:

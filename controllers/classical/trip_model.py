@@ -33,6 +33,10 @@ class TripModel:
     def charge(self, soc: np.ndarray | float) -> np.ndarray:
         return np.asarray(np.interp(soc, SOCS, self.charges))
 
+    def capacity(self, soc: float) -> float:
+        """The charge in a unit of SOC."""
+        return float(np.interp(soc, SOCS, np.gradient(self.charges, SOCS)))
+
     def save(self, path: Path) -> None:
         arrays = {name: value for name, value in vars(self).items() if name != "tables"}
         with replacing(path) as draft:

@@ -113,9 +113,8 @@ def evaluate(
     from fmu_env.cli.output import print_figures
     from fmu_env.workflow.evaluate import REPORT, evaluate
 
-    others = [name.strip() for name in against.split(",") if name.strip()]
     page = report or run / REPORT
-    results = evaluate(run, cycle, repeat=repeat, against=others, seed=seed, report=page, progress=True)
+    results = evaluate(run, cycle, repeat=repeat, against=against, seed=seed, report=page, progress=True)
     print_figures(results, as_json)
     print(f"\nReport: {page}", file=sys.stderr if as_json else sys.stdout)
 

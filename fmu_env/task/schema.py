@@ -21,6 +21,11 @@ from fmu_env.task.tables import Expression, Names, Positive, Table, read_toml, v
 from fmu_env.task.vehicle import Vehicle
 
 
+def _as_switch(value: Any) -> Any:
+    """Lets true and false stand for a table with its defaults, and for none."""
+    return ({} if value else None) if isinstance(value, bool) else value
+
+
 def _short_for(key: str) -> BeforeValidator:
     """Lets a plain value stand for a table with one key."""
     return BeforeValidator(lambda value: value if isinstance(value, dict | BaseModel) else {key: value})
@@ -98,7 +103,7 @@ class Training(Table):
 
     episode: Positive | None = None
     cycle: Names | None = None
-    synthetic: Synthesis | None = None
+    synthetic: Annotated[Synthesis | None, BeforeValidator(_as_switch)] = None
     repeat: Drawn | None = None
     speed_scale: Drawn | None = None
     playback: Drawn | None = None

@@ -1,6 +1,7 @@
 """One episode of a controller on its plant, recorded. Evaluation, co-simulation and export all use it."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -33,6 +34,10 @@ class GraphController:
 
     def connect(self, task: Task) -> Sequence[Node]:
         interface = self._graph.interface
+        if not math.isclose(interface.step, task.step):
+            raise FmuEnvError(
+                f"The policy samples every {interface.step:g} s, but plant.step is {task.step:g} s."
+            )
         self._state = self._graph.initial_state()
         signals = [find_signal(task, port.name) for port in (*interface.inputs, *interface.parameters)]
         if None in signals or [port.name for port in interface.outputs] != list(task.file.actions):

@@ -1,13 +1,15 @@
 """Running a trained controller on its plant, beside others."""
 
 import itertools
+import logging
+import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from fmu_env.controllers.registry import AGENTS, agent_type
+from fmu_env.controllers.registry import AGENTS, agent_type, check_name
 from fmu_env.envs.problem import Problem
 from fmu_env.errors import FmuEnvError
 from fmu_env.workflow.closed_loop import GraphController, Replay, Trace, drive
@@ -47,8 +49,12 @@ def evaluate(
     page = run.folder / REPORT if isinstance(report, bool) else Path(report)
     if not page.parent.is_dir():
         raise FmuEnvError(f"There is no folder {page.parent} for {page}.")
-    others = against.split(",") if isinstance(against, str) else against
+    others = (
+        [name.strip() for name in against.split(",") if name.strip()] if isinstance(against, str) else against
+    )
     wanted = [other for other in others if other != run.record.agent]
+    for name in itertools.filterfalse(_is_run, wanted):
+        check_name(str(name))
     contenders = [run, *(rival(run, other, progress) for other in wanted)]
 
     episodes = [
@@ -94,12 +100,24 @@ def trips(problem: Problem, cycles: Cycles, repeat: int | None) -> list[Problem]
 
 
 def rival(run: Run, other: RunLike, progress: bool) -> Run:
-    if other not in AGENTS and (Path(other) / RECORD).exists():
-        return Run(other)
-    agent_type(name := str(other).strip())
-    folder = run.folder / "baselines" / name
-    if (folder / RECORD).exists() and Run(folder).record.finished:
-        return Run(folder)
+    """Another run, or an agent that is calibrated on this run's task."""
+    if _is_run(other):
+        if (found := Run(other)).record.plant_sha256 != run.record.plant_sha256:
+            logging.getLogger("fmu_env").warning("%s was made for another plant than %s.", other, run.folder)
+        return found
+    folder = run.folder / "baselines" / (name := str(other))
+    if (folder / RECORD).exists():
+        kept = Run(folder)
+        old, new = (each.problem.origin.file for each in (kept, run))
+        if (old.vehicle, old.agents.get(name)) != (new.vehicle, new.agents.get(name)):
+            shutil.rmtree(folder)
+        elif kept.record.finished:
+            return kept
     from fmu_env.workflow.train import train
 
-    return train(run.problem, name, out=folder, resume=True, progress=progress)
+    shown = progress and agent_type(name).deployable
+    return train(run.problem, name, out=folder, resume=True, progress=shown)
+
+
+def _is_run(other: RunLike) -> bool:
+    return other not in AGENTS and (Path(other) / RECORD).exists()

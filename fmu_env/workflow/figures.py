@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fmu_env.errors import TaskError
 from fmu_env.storage import replacing
 from fmu_env.task.vehicle import Vehicle
 from fmu_env.workflow.closed_loop import Trace
@@ -38,6 +39,11 @@ def figures(controller: str, trace: Trace, optimum: "Optimum | None" = None) -> 
         return result
     series = vehicle_series(trace)
     gained = {name: float(values[-1] - values[0]) for name, values in series.items()}
+    for name, value in gained.items():
+        if not np.isfinite(value):
+            raise TaskError(
+                f"{trace.task.origin.path}: vehicle.{name}: it is not finite at the start or the end."
+            )
     socs = series["soc"].tolist()
     cost = gained[vehicle.cost_name]
     corrected = vehicle.cost_name.replace("_", "_corrected_")

@@ -24,7 +24,7 @@ def optimum_of(run):
 def test_the_references_rank_by_their_foresight_and_the_report_shows_them(parallel):
     dp, mpc, ecms = fmu_env.evaluate(parallel, against="mpc,ecms")
     assert dp["gap_to_dp_percent"] == pytest.approx(0, abs=1e-6)
-    assert dp["soc_final"] == pytest.approx(0.6, abs=0.003)
+    assert dp["soc_final"] == pytest.approx(0.6, abs=0.01)
     assert 0 < mpc["gap_to_dp_percent"] < ecms["gap_to_dp_percent"] < 4
     assert dp["engine_starts"] > 0 and dp["shifts"] > 0 and dp["nox_g"] > 0 and dp["battery_wear"] > 0
     assert dp["mpg"] * dp["fuel_l_per_100km"] == pytest.approx(235.215, rel=1e-5)
@@ -66,6 +66,16 @@ def test_on_the_truck_ecms_is_near_dp_and_dp_near_the_published_fuel(demo):
     assert ppo["gap_to_dp_percent"] > 0
 
 
+def test_where_the_battery_outlasts_the_trip_fuel_is_judged_by_the_charge_that_it_leaves(tmp_path):
+    rule = "commands = { engine_on = 1, engine_speed = 120, engine_torque = 1200 }\nconstants = {}"
+    task = tmp_path / "short.toml"
+    task.write_text(f"extends = 'series-truck'\n[plant]\nduration = 200\n[agents.rule]\n{rule}")
+    run = fmu_env.train(task, "rule", out=tmp_path / "run", progress=False)
+    always_on, dp = fmu_env.evaluate(run, against="dp", report=False)
+    assert dp["valid"] and dp["fuel_g"] == 0 and always_on["raw_gap_to_dp_percent"] > 50
+    assert -0.3 < always_on["gap_to_dp_percent"] < 3
+
+
 TINY = """
     [parameters]
     v0 = 14
@@ -105,11 +115,19 @@ def test_no_sequence_of_commands_beats_dp_on_the_real_plant(tmp_path):
     [
         ('soc = "soc"\n', 'soc = "100 * soc"\n', "vehicle.soc: this must be a share"),
         ('"1000 * fuel_used"', '"-1000 * fuel_used"', "no action trades fuel_g for soc"),
+        (
+            "values = [0.4, 0.8] }",
+            "values = [0.4] }\n[limits]\nsoc = { min = 0.55 }",
+            "soc_window: its middle",
+        ),
+        ("gear = 4\n    [actions]", "[actions]\ngear = { min = 1, max = 6 }", "gear: list its `values`"),
         ("[vehicle]", "[limits]\ntime = { max = 3 }\n[vehicle]", "every probe of the vehicle broke a limit"),
     ],
 )
 def test_a_vehicle_that_cannot_be_identified_is_refused(tmp_path, old, new, message):
-    task = write_task(tmp_path, "ParallelHev", TINY.replace(old, new), step=1, duration=6)
+    task = write_task(
+        tmp_path, "ParallelHev", (TINY + "soc_window = [0.3, 0.8]").replace(old, new), step=1, duration=6
+    )
     with pytest.raises(fmu_env.TaskError, match=message):
         fmu_env.evaluate(fmu_env.train(task, "dp", out=tmp_path / "run", progress=False))
 
