@@ -1,6 +1,7 @@
 """What the classical controllers observe of a vehicle. It follows from [vehicle], [inputs] and [actions]."""
 
 from collections.abc import Iterable
+from contextlib import closing
 
 from fmu_env.envs.env import Env
 from fmu_env.envs.problem import Problem
@@ -64,7 +65,7 @@ def with_sensors(task: Task, features: bool) -> dict[str, Observation]:
 
 def _first_soc(task: Task) -> float:
     soc = vehicle_of(task).soc
-    with Env(Problem(task.origin), isolate=True, record=[soc]) as env:
+    with closing(Env(Problem(task.origin), isolate=True, record=[soc])) as env:
         return float(env.reset(seed=0)[1]["signals"][soc])
 
 
