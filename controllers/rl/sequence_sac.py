@@ -119,7 +119,12 @@ class SequenceSac(Sac):
         return super()._features(critics, batch, following)[:, self.actor.history.size :]
 
 
+class FfnSettings(SequenceSettings):
+    critic: Kind = "ffn"
+
+
 class SacFfn(SequenceSac):
+    settings_type = FfnSettings
     actor_kind = "ffn"
 
 
