@@ -14,7 +14,7 @@ from controller_fmu import build_host, step_time
 import fmu_env
 from fmu_env.workflow.figures import Figures
 
-AGENTS = ("sac", "sac-gru", "sac-dt")
+AGENTS = ("sac-ffn", "sac-gru", "sac-dt")
 PAPER_SIZE = {"context": 100, "width": 128, "heads": 4, "hidden": [128, 128]}
 TIMED = (("sac-gru", {}), ("sac-dt", {}), ("sac-dt", PAPER_SIZE), ("sac-gru", PAPER_SIZE | {"layers": 2}))
 
@@ -29,21 +29,23 @@ def row(name: str, trip: str, results: list[Figures], dp: Figures) -> str:
     return f"| {trip} | `{name}` | {100 * soc:.2f} | {mpg:.2f} | {raw:+z.2f} | {corrected} |"
 
 
-def gaps(hhddt: Path, seeds: int) -> None:
+def gaps(hhddt: Path, seeds: int, budget: int | None) -> None:
     def trained(agent: str, seed: int) -> fmu_env.Run:
         out = Path("runs", "sequence", f"{agent}-{seed}")
-        return fmu_env.train("series-truck", agent, seed=seed, out=out, resume=True, progress=False)
+        given = None if agent == "dp" else budget
+        return fmu_env.train(
+            "series-truck", agent, seed=seed, steps=given, out=out, resume=True, progress=False
+        )
 
     runs = {agent: [trained(agent, seed) for seed in range(seeds)] for agent in AGENTS}
     every_run = [run for group in runs.values() for run in group]
-    print(
-        "| Trip | Controller | Final SOC, % | MPG | Raw gap, % | Corrected gap, % |\n|---|---|--:|--:|--:|--:|"
-    )
+    print("| Trip | Controller | Final SOC, % | MPG | Raw gap, % | Corrected gap, % |")
+    print("|---|---|--:|--:|--:|--:|")
     for cycle, repeat in (("hwfet", 10), ("us06", 21), (hhddt, 5)):
         dp, *results = fmu_env.evaluate(
             trained("dp", 0), [cycle], repeat=repeat, against=every_run, report=False
         )
-        trip = f"{repeat} × {dp['cycle']}"
+        trip = f"{dp['cycle']}, {repeat} laps"
         print(row("dp", trip, [dp], dp))
         for agent in AGENTS:
             print(row(agent, trip, [each for each in results if each["controller"] == agent], dp), flush=True)
@@ -72,10 +74,11 @@ def main() -> None:
     trips = tables.add_parser("gaps")
     trips.add_argument("hhddt", type=Path, help="the HHDDT cruise cycle")
     trips.add_argument("--seeds", type=int, default=3)
+    trips.add_argument("--steps", type=int, help="for each training; by default the task's")
     tables.add_parser("steps").add_argument("--samples", type=int, default=500, help="in each of five rounds")
     arguments = parser.parse_args()
     if arguments.table == "gaps":
-        gaps(arguments.hhddt, arguments.seeds)
+        gaps(arguments.hhddt, arguments.seeds, arguments.steps)
     else:
         steps(arguments.samples)
 

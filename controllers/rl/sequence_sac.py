@@ -23,6 +23,7 @@ MAX_ACTIVATIONS = 2**25
 
 
 class SequenceSettings(SacSettings):
+    learning_rate: PositiveFloat = 4e-3
     critic: Kind = "gru"
     context: Annotated[int, Field(ge=2, le=1_000)] = 10
     """The steps that a network sees, the present one included."""
