@@ -62,7 +62,7 @@ class TruckEnv(FmpyEnv):
         )
         covered = speeds[: self._start].sum()
         left = 1 - covered / self._distance
-        soc = min(0.165 + 0.685 * left + (0.006 + 0.1 * left) * random.uniform(-1.5, 1.5, 2).sum(), 0.9)
+        soc = min(0.159 + 0.691 * left + (0.006 + 0.1 * left) * random.uniform(-1.5, 1.5, 2).sum(), 0.9)
         self.parameters = {
             "v0": self._speeds[0],
             "distance0": covered,
@@ -105,7 +105,7 @@ class TruckEnv(FmpyEnv):
     def _observation(self) -> np.ndarray:
         (soc, distance, speed, demand, *_), tick = self.outputs, self._tick
         left = max(min(1 - distance / self._distance, 1.15 * (1 - (self._start + tick) / self._duration)), 0)
-        self._urgency = clip((soc - 0.165 - 0.685 * left) / (0.006 + 0.1 * left), 3)
+        self._urgency = clip((soc - 0.159 - 0.691 * left) / (0.006 + 0.1 * left), 3)
         acceleration = self._speeds[tick + 1] - self._speeds[tick]
         coming = (37287 * acceleration + 2741 + 4.2 * speed**2) * speed
         trend = speed - self._past_speeds[0]
