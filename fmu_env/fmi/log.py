@@ -3,18 +3,21 @@
 import ctypes
 import itertools
 import os
+import shutil
 from collections import deque
-from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
 import fmpy
 from fmpy import fmi2, fmi3
 
+from fmu_env.storage import cache_folder, replacing
+
 KEPT_MESSAGES = 8
 
-# Keys are passed as pointers. No other user of FMPy passes one so small, but for NULL.
+# Keys are passed as pointers, and 0 would be NULL.
 _keys = itertools.count(1)
 _logs: "WeakValueDictionary[int, Log]" = WeakValueDictionary()
 echo_to: int | None = None
@@ -57,11 +60,7 @@ def fmi3_logger(key: int | None, status: int, category: bytes, message: bytes) -
 
 @fmi2.fmi2CallbackLoggerTYPE
 def _fmi2_logger(key: int | None, name: bytes, status: int, category: bytes, message: bytes) -> None:
-    if key is None and echo_to is None:
-        # FMPy's formatting proxy has one target for the whole process, so its own users arrive here too.
-        fmi2.printLogMessage(key, name, status, category, message)
-    else:
-        record(key, _text(message))
+    record(key, _text(message))
 
 
 @cache
@@ -71,8 +70,16 @@ def _fmi2_callbacks() -> Any:
     callbacks.allocateMemory = ctypes.cast(fmpy.calloc, fmi2.fmi2CallbackAllocateMemoryTYPE)
     callbacks.freeMemory = ctypes.cast(fmpy.free, fmi2.fmi2CallbackFreeMemoryTYPE)
     # FMI 2 logs in printf's way, which ctypes cannot take. FMPy has no proxy for Linux on Arm.
-    with suppress(OSError):
-        from fmpy.logging import addLoggerProxy
-
-        addLoggerProxy(ctypes.byref(callbacks))
+    proxy = Path(fmpy.__file__).parent / "logging" / fmpy.platform / f"logging{fmpy.sharedLibraryExtension}"
+    if proxy.exists():
+        _private_copy(proxy).addLoggerProxy(ctypes.byref(callbacks))
     return callbacks
+
+
+def _private_copy(library: Path) -> ctypes.CDLL:
+    """FMPy's proxy has one target. Its next user would take ours, and leave it dangling when done."""
+    copy = cache_folder("logging") / f"{fmpy.__version__}-{fmpy.platform}-{library.name}"
+    if not copy.exists():
+        with replacing(copy) as draft:
+            shutil.copy(library, draft)
+    return ctypes.CDLL(str(copy))

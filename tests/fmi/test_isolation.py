@@ -3,10 +3,13 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from ctypes import byref
 from pathlib import Path
 
 import numpy as np
 import pytest
+from fmpy import fmi2
+from fmpy.logging import addLoggerProxy
 from pythonfmu import FmuBuilder
 
 import fmu_env
@@ -17,6 +20,7 @@ from support.plant_runs import assert_converged, commands, episode, lag, opened,
 from support.plants import plant
 from support.tasks import write_task
 
+_PRINTER = fmi2.fmi2CallbackLoggerTYPE(fmi2.printLogMessage)
 TRUCK_BODY = """
     [inputs]
     v_ref = "2 * time"
@@ -80,6 +84,18 @@ def test_the_thousandth_episode_equals_the_first(name, tmp_path):
             episode(env, -u[: 1 + seed % 2], seed)
         np.testing.assert_array_equal(episode(env, u), first)
     assert_converged(first, lag(u))
+
+
+def test_another_user_of_fmpy_does_not_get_our_plants_messages(tmp_path):
+    heard, callbacks = [], fmi2.fmi2CallbackFunctions()
+    with opened(write_task(tmp_path, plant("failing_reset"), duration=0.5)) as env:
+        env.reset()
+        callbacks.logger = fmi2.fmi2CallbackLoggerTYPE(lambda *message: heard.append(message))
+        addLoggerProxy(byref(callbacks))
+        env.reset()
+        callbacks.logger = _PRINTER
+        addLoggerProxy(byref(callbacks))
+    assert not heard
 
 
 def test_the_thousandth_episode_of_an_openmodelica_plant_equals_the_first(truck):
