@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -26,6 +27,11 @@ def demo(tmp_path_factory):
     folder = Path(os.environ.get("FMU_ENV_TEST_DEMO") or tmp_path_factory.mktemp("demo") / "truck")
     command = [sys.executable, "-m", "fmu_env", "demo", "--out", folder, "--resume"]
     return folder, subprocess.check_output(command, text=True)
+
+
+def pytest_configure():
+    """Under a shell's `&`, Ctrl-C is ignored, and the commands that tests interrupt would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):

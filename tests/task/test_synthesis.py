@@ -29,8 +29,8 @@ def test_the_seed_decides_the_cycles():
     assert np.array_equal(first, again) and not np.array_equal(first, other)
 
 
-@pytest.mark.parametrize("name", builtin_tasks())
-def test_no_built_in_task_trains_on_a_standard_cycle(name):
+@pytest.mark.parametrize("name", [name for name in builtin_tasks() if "sasac" not in name])
+def test_only_the_published_studys_task_trains_on_a_standard_cycle(name):
     assert all(
         cycle.name.startswith("synthetic") for cycle in Problem.load(name).task(training=True).trip.cycles
     )
