@@ -10,14 +10,13 @@ from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import psutil
 from filelock import FileLock
 
 from fmu_env.fmi.batch import Batch
 from fmu_env.fmi.description import Description
 from fmu_env.fmi.exchange import allocate
 from fmu_env.fmi.library import Library
-from fmu_env.fmi.pool import MAX_WORKERS, Pool
+from fmu_env.fmi.pool import MAX_WORKERS, Pool, usable_cores
 from fmu_env.fmi.probe import Probe
 from fmu_env.fmi.scratch import Scratch
 from fmu_env.fmi.setup import MAX_LIBRARY_COPIES, Choices, Handling, Wiring
@@ -70,11 +69,6 @@ def most_instances(description: Description, experiment: Experiment) -> int | No
     with closing(unpacked.scratch):
         alone = _handling(unpacked, experiment).isolation == "process"
     return min(2 * usable_cores(), MAX_WORKERS) if alone else None
-
-
-def usable_cores() -> int:
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
 
 
 def _fits_here(description: Description, handling: Handling, size: int) -> bool:

@@ -2,16 +2,18 @@
 
 import itertools
 import math
+import os
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from fmu_env.errors import FmuEnvError, PlantError
 from fmu_env.fmi.exchange import BUSY, FAILED, allocate
 from fmu_env.fmi.failure import BYSTANDER, Failure
-from fmu_env.fmi.remote import Remote, WorkerDied
+from fmu_env.fmi.remote import Inbox, Remote, WorkerDied
 from fmu_env.fmi.setup import MAX_LIBRARY_COPIES, Binary, Handling, Wiring
 
 NOBODY = 0
@@ -25,15 +27,27 @@ URGENT_LEAK_BYTES = 200_000_000
 MEMORY_CHECK_PERIOD = 0.05
 
 
+def usable_cores() -> int:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+
+
 class Shard:
     """The part of a pool's batch that one worker holds. It lives in the worker."""
 
     def __init__(
-        self, number: int, file: Path, size: int, binary: Binary, wiring: Wiring, handling: Handling
+        self,
+        number: int,
+        has_own_core: bool,
+        file: Path,
+        size: int,
+        binary: Binary,
+        wiring: Wiring,
+        handling: Handling,
     ) -> None:
         from fmu_env.fmi.batch import Batch
 
-        self._number = number
+        self._number, Inbox.has_own_core = number, has_own_core
         self._exchange = allocate(size, wiring.widths, file)
         self._selected = np.zeros(size, np.bool_)
         self._batch = Batch(binary, wiring, handling, self._exchange, self._selected)
@@ -130,7 +144,8 @@ class Pool:
 
     def _hire(self) -> _Worker:
         number = next(self._numbers)
-        remote = Remote(self._scratch, self._timeout, Shard, number, *self._shard_arguments)
+        has_own_core = len(self._workers) < usable_cores() - 1
+        remote = Remote(self._scratch, self._timeout, Shard, number, has_own_core, *self._shard_arguments)
         worker = self._workers[number] = _Worker(number, remote)
         return worker
 

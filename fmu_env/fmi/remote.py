@@ -38,6 +38,9 @@ class Inbox:
     waits for the next one awake, where the system allows that.
     """
 
+    has_own_core = True
+    """False in a worker that shares the caller's core, where waiting awake would slow the caller."""
+
     def __init__(self, pipe: IO[bytes]) -> None:
         self._pipe, self._comes_soon = pipe, False
         self._poll = select.poll() if hasattr(select, "poll") else None
@@ -49,7 +52,7 @@ class Inbox:
         while self._comes_soon and self._poll and not self._poll.poll(0) and time.perf_counter() < deadline:
             os.sched_yield()
         message = pickle.load(self._pipe)
-        self._comes_soon = time.perf_counter() < deadline
+        self._comes_soon = self.has_own_core and time.perf_counter() < deadline
         return message
 
 

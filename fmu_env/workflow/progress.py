@@ -1,5 +1,6 @@
 """The progress bar of a training, on standard error."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -33,7 +34,7 @@ def progress_bar(title: str, shown: bool) -> Iterator[Report]:
 
         def report(share: float, steps: int, mean_return: float) -> None:
             nonlocal printed
-            figures = f"{steps:,} steps, return {mean_return:.5g},"
+            figures = f"{steps:,} steps," + ("" if math.isnan(mean_return) else f" return {mean_return:.5g},")
             progress.update(bar, completed=share, figures=figures)
             if not moving and int(share * PLAIN_REPORTS) > printed:
                 printed, left = int(share * PLAIN_REPORTS), progress.tasks[0].time_remaining

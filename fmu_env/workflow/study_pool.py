@@ -11,7 +11,7 @@ from typing import NamedTuple
 import psutil
 
 from fmu_env.errors import FmuEnvError
-from fmu_env.fmi.plants import usable_cores
+from fmu_env.fmi.pool import usable_cores
 from fmu_env.fmi.remote import Remote, WorkerDied
 from fmu_env.fmi.scratch import Scratch
 from fmu_env.workflow.study_plan import Trial
