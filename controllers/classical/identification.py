@@ -1,7 +1,6 @@
 """Identifying a vehicle on one trip: probe at random, fit and plan; then probe about the plan and refit."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +11,7 @@ from fmu_env.controllers.classical.candidates import Candidates
 from fmu_env.controllers.classical.probing import GROUP, Explorer, Samples, probe, recorded
 from fmu_env.controllers.classical.surrogate import Surrogate, joined, steps_of
 from fmu_env.controllers.classical.trip_model import Masks, TripModel, tabulate
+from fmu_env.controllers.torch_state import own_torch_state
 from fmu_env.envs.episodes import most_envs
 from fmu_env.envs.problem import Problem
 from fmu_env.envs.vector import VectorEnv
@@ -53,7 +53,12 @@ def identify(problem: Problem, candidates: Candidates, seed: int) -> Identified:
         )
     count = min(max(STEPS_IN_PASS // ticks, FEWEST_ENVS), MOST_ENVS, max(most_envs(problem), GROUP))
     count, random = count - count % GROUP, np.random.default_rng(0)
-    with closing(VectorEnv(problem, count, record=recorded(task))) as envs, _own_torch():
+    with (
+        closing(VectorEnv(problem, count, record=recorded(task))) as envs,
+        own_torch_state(),
+        torch.enable_grad(),
+    ):
+        torch.manual_seed(0)
         surrogate, steps = Surrogate(task, candidates, HIDDEN), []
         samples = probe(envs, candidates, Explorer(task, candidates, count, random), [seed] * count)
         if not samples.finished.any():
@@ -73,16 +78,3 @@ def identify(problem: Problem, candidates: Candidates, seed: int) -> Identified:
             masks.add(guided)
             samples = guided if len(guided.valid) == len(samples.valid) else samples
     return Identified(task, surrogate, samples, masks)
-
-
-@contextmanager
-def _own_torch() -> Iterator[None]:
-    """The same model on every call, whatever the caller has done with torch."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with torch.random.fork_rng(devices=[]), torch.enable_grad():
-            torch.manual_seed(0)
-            yield
-    finally:
-        torch.set_num_threads(threads)

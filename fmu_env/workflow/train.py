@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import torch
 
 from fmu_env.controllers.agent import Agent
 from fmu_env.controllers.registry import DEFAULT_AGENT, agent_type
+from fmu_env.controllers.torch_state import own_torch_state
 from fmu_env.envs.episodes import most_envs
 from fmu_env.envs.factory import make_vec
 from fmu_env.envs.problem import Problem, TaskLike
@@ -57,7 +58,7 @@ def train(
     problem = Problem.load(task)
     stem = f"{problem.origin.name}-{agent or DEFAULT_AGENT}"
     folder = Path(out) if out else latest_run(stem) if resume else unused_folder(stem)
-    with claimed(folder, resume), _own_torch_state():
+    with claimed(folder, resume), own_torch_state():
         if (folder / RECORD).exists():
             run = _reopen(folder, problem, agent, seed, settings)
             if (steps or minutes) and (steps, minutes) != (run.record.steps, run.record.minutes):
@@ -121,18 +122,6 @@ def _check(agent: Agent) -> None:
     agent.check()
     if agent.settings.tensorboard:
         require_tensorboard()
-
-
-@contextmanager
-def _own_torch_state() -> Iterator[None]:
-    """Small networks are fastest on one thread, which also makes results independent of the core count."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with torch.random.fork_rng(devices=[]):
-            yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 class _Diverged(RunError):
