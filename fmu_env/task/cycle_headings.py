@@ -18,6 +18,7 @@ _BRACKETED_UNIT = re.compile(r"(.*)[(\[{]([^()\[\]{}]*)[)\]}]")
 def _words(text: str) -> list[str]:
     text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|[A-Z]{2})", " ", unicodedata.normalize("NFKC", text)).lower()
     text = re.sub(r"\bm/s\b", "mps", text)
+    text = re.sub(r"\bcyc(?=secs|mps|grade)", "cyc ", text)  # FASTSim's names, without their capitals
     return [word for word in re.findall(r"[^\W_]+|[%°‰]", text) if word not in ("in", "per", "of")]
 
 

@@ -184,6 +184,8 @@ def test_grades(heading, cell, grade, load):
     [
         "TIME_S,MPS,GRADE",
         "cycSecs,cycMps,cycGrade",
+        "CYCSECS,CYCMPS,CYCGRADE",
+        "cycsecs,cycmps,cycgrade",
         "time_seconds,speed_meters_per_second,grade",
         "time,kmh,grade [-]",
     ],
