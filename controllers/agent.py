@@ -81,6 +81,10 @@ class Agent(ABC):
     def parts(self) -> dict[str, Any]:
         """Whatever a checkpoint must hold: modules, optimisers and other things with a `state_dict`."""
 
+    def start_from(self, state: dict[str, Any]) -> None:
+        """Take over what another agent of this kind has learned, from its `state_dict`."""
+        raise NotImplementedError
+
     def state_dict(self) -> dict[str, Any]:
         parts = {name: part.state_dict() for name, part in self.parts().items()}
         return {"steps": self.steps, "done": self.done} | parts

@@ -73,6 +73,14 @@ class Learner(Agent):
         for part in self.parts().values():
             part.to(device)
 
+    def start_from(self, state: dict[str, Any]) -> None:
+        """The networks and their scalings are modules. Optimisers and replays are not, and start anew."""
+        for name, part in self.parts().items():
+            if isinstance(part, Learner):
+                part.start_from(state[name])
+            elif isinstance(part, torch.nn.Module):
+                part.load_state_dict(state[name])
+
     def improve(self, progress: float) -> Figures:
         collector, figures = self._collector, None
         # In a device's context, new tensors are made on it. That slows every call, so the CPU has none.

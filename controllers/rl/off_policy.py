@@ -66,7 +66,7 @@ class OffPolicy(Learner):
     def learn(self, step: Transitions, progress: float) -> Figures | None:
         settings, replay = self.settings, self._replay
         replay.add(step)
-        if not self._rewards.is_set:
+        if not self._rewards.is_set or len(replay) < min(settings.warm_up, settings.capacity):
             if len(replay) >= min(settings.warm_up, settings.capacity):
                 self.actor.normaliser.update(replay.everything().observations)
                 self._rewards.set(replay.everything())

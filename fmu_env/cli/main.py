@@ -88,13 +88,24 @@ def train(
         list[str] | None,
         Option("--set", metavar="NAME=VALUE", help="A setting of the agent; may be repeated."),
     ] = None,
+    start_from: Annotated[
+        Path | None, Option(metavar="RUN", help="Begin with the networks of this run of the same agent.")
+    ] = None,
 ) -> None:
     """Train or calibrate a controller into a run folder."""
     from fmu_env.workflow.train import train
 
     settings = dict(map(_setting, setting or ()))
     run = train(
-        task, agent, seed=seed, steps=steps, minutes=minutes, out=out, resume=resume, settings=settings
+        task,
+        agent,
+        seed=seed,
+        steps=steps,
+        minutes=minutes,
+        out=out,
+        resume=resume,
+        settings=settings,
+        start_from=start_from,
     )
     print(f"Run: {run.folder}")
 

@@ -9,11 +9,12 @@ from pathlib import Path
 import filelock
 
 from fmu_env.errors import RunError
-from fmu_env.workflow.run import RECORD
+from fmu_env.workflow.run import CHECKPOINT, RECORD
 from fmu_env.workflow.snapshot import CYCLE_FOLDER, PLANT_FOLDER, TASK_FILE
 
 RUNS = Path("runs")
 LOCK, UNFINISHED_COPY = ".lock", ".starting"
+STUDY_MARKER, STUDY_RESULTS = ".study", "results.csv"
 
 
 def _numbered(stem: str) -> Iterator[Path]:
@@ -62,6 +63,7 @@ def claimed(folder: Path, resume: bool) -> Iterator[None]:
 
 def _clear(folder: Path) -> None:
     """Remove a half-written copy of a task."""
-    (folder / TASK_FILE).unlink(missing_ok=True)
+    for name in (TASK_FILE, CHECKPOINT):
+        (folder / name).unlink(missing_ok=True)
     for name in (PLANT_FOLDER, CYCLE_FOLDER):
         shutil.rmtree(folder / name, ignore_errors=True)

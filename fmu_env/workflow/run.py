@@ -30,6 +30,13 @@ FORMAT = 1
 RECORD, METRICS, CHECKPOINT, POLICY = "run.json", "metrics.csv", "checkpoint.pt", "policy.onnx"
 
 
+class Start(BaseModel):
+    """The run whose networks a training began with."""
+
+    folder: str
+    checkpoint_sha256: str
+
+
 class Record(BaseModel):
     format: int = FORMAT
     version: str
@@ -43,6 +50,7 @@ class Record(BaseModel):
     settings: dict[str, Any]
     steps: int | None
     minutes: float | None
+    start_from: Start | None = None
     finished: bool = False
 
 
@@ -63,10 +71,14 @@ class Run:
             raise RunError(f"{path} is damaged: {error}") from None
 
     @classmethod
-    def create(cls, folder: Path, problem: Problem, **facts: Any) -> "Run":
+    def create(
+        cls, folder: Path, problem: Problem, checkpoint: dict[str, Any] | None = None, **facts: Any
+    ) -> "Run":
         """The record is written last, so a folder that has one is whole."""
         snapshot = Snapshot(problem)
         snapshot.save(folder)
+        if checkpoint:
+            _write_checkpoint(folder, checkpoint)
         record = Record(
             version=version("fmu-env"),
             task=problem.origin.name,
@@ -105,10 +117,7 @@ class Run:
         return new_agent(self.problem, self.record.agent, settings)
 
     def save_checkpoint(self, state: dict[str, Any]) -> None:
-        import torch
-
-        with replacing(self.folder / CHECKPOINT) as draft, draft.open("wb") as file:
-            torch.save(state, file)
+        _write_checkpoint(self.folder, state)
 
     def checkpoint(self) -> dict[str, Any] | None:
         """Only tensors and plain values are read, never code."""
@@ -178,6 +187,13 @@ class Run:
 
 
 RunLike = Run | str | PathLike[str]
+
+
+def _write_checkpoint(folder: Path, state: dict[str, Any]) -> None:
+    import torch
+
+    with replacing(folder / CHECKPOINT) as draft, draft.open("wb") as file:
+        torch.save(state, file)
 
 
 def _write_record(folder: Path, record: Record) -> None:

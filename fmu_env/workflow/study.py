@@ -11,7 +11,7 @@ import filelock
 from rich.console import Console
 
 from fmu_env.errors import RunError
-from fmu_env.workflow.folders import RUNS
+from fmu_env.workflow.folders import RUNS, STUDY_MARKER, STUDY_RESULTS
 from fmu_env.workflow.report.metrics import Metrics, read_metrics
 from fmu_env.workflow.report.page import Table
 from fmu_env.workflow.report.study import summary_table, unknown_names, write_study_report
@@ -21,7 +21,7 @@ from fmu_env.workflow.study_pool import default_jobs, run_trials
 from fmu_env.workflow.study_results import Row, flat_summary, pareto_fronts, summarise, trial_rows, write_rows
 from fmu_env.workflow.study_trial import stored_results
 
-REPORT, RESULTS, SUMMARY, MARKER = "report.html", "results.csv", "summary.csv", ".study"
+REPORT, SUMMARY = "report.html", "summary.csv"
 
 logger = logging.getLogger(__name__)
 
@@ -72,6 +72,9 @@ def study(
 
     with _claimed(folder):
         all_trials = list(trials(planned, given.seeds, folder.resolve()))
+        for trial in all_trials:
+            if trial.error and not trial.variant.error:
+                logger.warning("%s, seed %d, cannot run: %s", trial.variant.name, trial.seed, trial.error)
         errors = _finish(all_trials, jobs or default_jobs(), progress)
         rows: list[Row] = []
         logs: dict[str, list[Metrics]] = {variant.name: [] for variant in planned}
@@ -81,13 +84,11 @@ def study(
                 logs[trial.variant.name].append(metrics := read_metrics(run))
                 rows += trial_rows(trial, results, metrics, None)
             else:
-                rows += trial_rows(
-                    trial, [], {}, trial.variant.error or errors.get(run, "Its results are gone.")
-                )
+                rows += trial_rows(trial, [], {}, trial.error or errors.get(run, "Its results are gone."))
 
         summary = summarise(rows)
         fronts = pareto_fronts(summary, given.report.pareto)
-        write_rows(rows, folder / RESULTS)
+        write_rows(rows, folder / STUDY_RESULTS)
         write_rows(flat_summary(summary), folder / SUMMARY)
         write_study_report(folder / REPORT, given, rows, summary, fronts, logs)
     for mistake in unknown_names(given, rows):
@@ -122,11 +123,11 @@ def _finish(all_trials: Sequence[Trial], jobs: int, progress: bool) -> dict[Path
 
 @contextmanager
 def _claimed(folder: Path) -> Iterator[None]:
-    is_ours = (folder / MARKER).is_dir()
+    is_ours = (folder / STUDY_MARKER).is_dir()
     if folder.exists() and not is_ours and (folder.is_file() or any(folder.iterdir())):
         raise RunError(f"{folder} holds other files. A study needs a new or an empty folder.")
-    (folder / MARKER).mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / MARKER / "lock", timeout=0)
+    (folder / STUDY_MARKER).mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / STUDY_MARKER / "lock", timeout=0)
     try:
         lock.acquire()
     except filelock.Timeout:

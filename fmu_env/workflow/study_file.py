@@ -29,6 +29,7 @@ class Training(Table):
     steps: PositiveInt | None = None
     minutes: Positive | None = None
     settings: dict[str, Any] = {}
+    start_from: str | None = None
 
 
 KEYS = (*Training.model_fields, "weights", "remove", *TaskFile.model_fields)

@@ -16,10 +16,12 @@ from fmu_env.task.cycles import builtin_cycles
 from fmu_env.task.schema import TaskFile, read_task_tables
 from fmu_env.task.tables import validate
 from fmu_env.workflow.evaluate import trips
+from fmu_env.workflow.fitting import agent_settings
 from fmu_env.workflow.snapshot import Snapshot
+from fmu_env.workflow.start import start_of
 from fmu_env.workflow.study_file import Choice, Evaluation, StudyFile, Training
 from fmu_env.workflow.study_overrides import Tables, overridden
-from fmu_env.workflow.train import agent_settings
+from fmu_env.workflow.study_start import find_start
 
 TRIALS = "trials"
 MAX_NAME = 40
@@ -35,6 +37,7 @@ class Recipe:
     evaluation: Evaluation
     training_digest: str
     evaluation_digest: str
+    study_folder: Path
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,9 @@ class Trial:
     variant: Variant
     seed: int
     folder: Path | None
+    start_from: Path | None = None
+    error: str | None = None
+    """Why there is no folder."""
 
 
 def variants(study: StudyFile) -> list[Variant]:
@@ -80,7 +86,22 @@ def trials(study_variants: Sequence[Variant], seeds: Sequence[int], out: Path) -
             digest = variant.recipe.training_digest
             slug = re.sub(r"[^a-z0-9]+", "-", variant.name.lower())[:MAX_NAME].strip("-") or "variant"
             folder = folders.setdefault(digest, out / TRIALS / f"{slug}-{digest}")
-        yield from (Trial(variant, seed, folder and folder / f"seed-{seed}") for seed in seeds)
+        yield from (_trial(variant, seed, folder) for seed in seeds)
+
+
+def _trial(variant: Variant, seed: int, folder: Path | None) -> Trial:
+    """One that starts from a run is named after that run's checkpoint too."""
+    if not (folder and (recipe := variant.recipe)):
+        return Trial(variant, seed, None, error=variant.error)
+    if not (pattern := recipe.training.start_from):
+        return Trial(variant, seed, folder / f"seed-{seed}")
+    try:
+        agent = recipe.training.agent or DEFAULT_AGENT
+        source = find_start(pattern, recipe.study_folder, agent, seed, variant.labels)
+        digest = start_of(source).checkpoint_sha256[:10]
+    except FmuEnvError as error:
+        return Trial(variant, seed, None, error=f"start_from: {error}")
+    return Trial(variant, seed, folder / f"seed-{seed}-from-{digest}", source.folder)
 
 
 def _recipe(study: StudyFile, choices: Sequence[Choice]) -> Recipe:
@@ -105,7 +126,9 @@ def _recipe(study: StudyFile, choices: Sequence[Choice]) -> Recipe:
         for column in (cycle.time, *cycle.columns.values())
     ]
     asked = study.evaluation.model_dump_json().encode()
-    return Recipe(problem, training, evaluation, _training_digest(problem, training), _digest(asked, *driven))
+    return Recipe(
+        problem, training, evaluation, _training_digest(problem, training), _digest(asked, *driven), folder
+    )
 
 
 def _anchor_files(table: Tables, original: Tables, folder: Path) -> None:
@@ -129,6 +152,7 @@ def _training_digest(problem: Problem, training: Training) -> str:
     settings = agent_settings(problem, agent, training.settings).model_dump(mode="json")
     second = file.agents.get(file.conversion.second_agent or "") if file.conversion else None
     facts = [Snapshot(problem).digest, agent, settings, second, training.steps, training.minutes]
+    facts += [training.start_from] if training.start_from else []
     modules = [
         hook.folder.joinpath(*hook.reference.partition(":")[0].split(".")).with_suffix(".py")
         for hooks in problem.task(training=True).hooks.values()

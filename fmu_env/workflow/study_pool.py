@@ -77,7 +77,11 @@ class _Slot:
         try:
             if worker.waiting:
                 worker.receive()
-            return Outcome(trial, None, worker.call("run", trial.variant.recipe, trial.seed, trial.folder))
+            return Outcome(
+                trial,
+                None,
+                worker.call("run", trial.variant.recipe, trial.seed, trial.folder, trial.start_from),
+            )
         except FmuEnvError as error:
             return Outcome(trial, str(error))
         except WorkerDied as death:

@@ -40,11 +40,11 @@ class TrialRunner:
         self._log = BufferingHandler(capacity=1000)
         logging.getLogger("fmu_env").addHandler(self._log)
 
-    def run(self, recipe: Recipe, seed: int, folder: Path) -> list[str]:
+    def run(self, recipe: Recipe, seed: int, folder: Path, start_from: Path | None) -> list[str]:
         """Returns the warnings."""
         self._log.flush()
         try:
-            _run(recipe, seed, folder)
+            _run(recipe, seed, folder, start_from)
         except OSError as error:
             raise FmuEnvError(str(error)) from None
         return [record.getMessage() for record in self._log.buffer]
@@ -53,9 +53,9 @@ class TrialRunner:
         self._log.close()
 
 
-def _run(recipe: Recipe, seed: int, folder: Path) -> None:
+def _run(recipe: Recipe, seed: int, folder: Path, start_from: Path | None) -> None:
     asked = recipe.evaluation
-    options = recipe.training.model_dump(exclude={"task"})
+    options = recipe.training.model_dump(exclude={"task"}) | {"start_from": start_from}
     run = train(recipe.problem, seed=seed, out=folder, resume=True, progress=False, **options)
     against = ["dp"] if asked.dp and recipe.problem.origin.file.vehicle else []
     results = evaluate(run, asked.cycles, repeat=asked.repeat, against=against, seed=asked.seed, report=False)

@@ -21,8 +21,9 @@ from fmu_env.workflow.fitting import agent_settings, fitted, new_agent
 from fmu_env.workflow.folders import claimed, latest_run, unused_folder
 from fmu_env.workflow.metrics import Row, require_tensorboard, tensorboard_log, write_metrics
 from fmu_env.workflow.progress import progress_bar
-from fmu_env.workflow.run import METRICS, RECORD, Run
+from fmu_env.workflow.run import METRICS, RECORD, Run, RunLike
 from fmu_env.workflow.snapshot import Snapshot
+from fmu_env.workflow.start import start_of, take_over
 
 CHECKPOINT_SECONDS = 10.0
 MAX_SEED = 2**32 - 1
@@ -39,6 +40,7 @@ def train(
     out: str | PathLike[str] | None = None,
     resume: bool = False,
     settings: Mapping[str, Any] | None = None,
+    start_from: RunLike | None = None,
     progress: bool = True,
 ) -> Run:
     """Train or calibrate a controller, and return its run.
@@ -50,6 +52,7 @@ def train(
         out: the run folder. By default a new one under ./runs.
         resume: go on with the run in `out`, or start it if there is none. A new budget is the total.
         settings: the agent's settings, over those of the task's [agents] table.
+        start_from: a run of the same agent, whose networks this one begins with.
     """
     if (steps is not None and steps < 1) or (minutes is not None and not minutes > 0):
         raise RunError("The steps and minutes of a training must be more than zero.")
@@ -61,10 +64,14 @@ def train(
     with claimed(folder, resume), own_torch_state():
         if (folder / RECORD).exists():
             run = _reopen(folder, problem, agent, seed, settings)
+            _check_start(run, start_from)
             if (steps or minutes) and (steps, minutes) != (run.record.steps, run.record.minutes):
                 run.update(steps=steps, minutes=minutes, finished=False)
         else:
-            run = _begin(folder, problem, agent or DEFAULT_AGENT, seed or 0, steps, minutes, settings or {})
+            source = Run(start_from) if start_from else None
+            run = _begin(
+                folder, problem, agent or DEFAULT_AGENT, seed or 0, steps, minutes, settings or {}, source
+            )
         if not run.record.finished:
             _Training(run).finish(progress)
     return run
@@ -78,6 +85,7 @@ def _begin(
     steps: int | None,
     minutes: float | None,
     given: Mapping[str, Any],
+    source: Run | None,
 ) -> Run:
     """Mistakes in the task, the settings and the plant show before anything is written."""
     problem = fitted(problem, agent)
@@ -86,12 +94,18 @@ def _begin(
         if not getattr(task.file, section):
             raise TaskError(f"{task.origin.path}: {section}: training needs at least one.")
     problem.task(training=True)
-    _check(new_agent(problem, agent, settings))
     suitable = min(kind.default_envs(steps or settings.steps), most_envs(problem))
     settings = settings.model_copy(update={"num_envs": settings.num_envs or suitable})
+    torch.manual_seed(seed)
+    _check(untrained := new_agent(problem, agent, settings))
+    start: dict[str, Any] = {}
+    if source:
+        start["start_from"] = start_of(source)
+        take_over(source, untrained, agent)
+        start["checkpoint"] = _checkpoint(untrained, 0.0, [])
     budget = {"steps": steps or (None if minutes else settings.steps), "minutes": minutes}
     return Run.create(
-        folder, problem, agent=agent, seed=seed, settings=settings.model_dump(mode="json"), **budget
+        folder, problem, agent=agent, seed=seed, settings=settings.model_dump(mode="json"), **budget, **start
     )
 
 
@@ -116,6 +130,24 @@ def _reopen(
     if changed:
         run.update(settings=record.settings | changed)
     return run
+
+
+def _check_start(run: Run, source: RunLike | None) -> None:
+    """A run goes on without its source, which may be gone."""
+    began = run.record.start_from
+    if not source or (began and Path(began.folder) == Path(source).resolve()):
+        return
+    if not began or began.checkpoint_sha256 != start_of(Run(source)).checkpoint_sha256:
+        raise RunError(f"{run.folder} did not start from {Path(source)}. Choose another --out for a new run.")
+
+
+def _checkpoint(agent: Agent, seconds: float, metrics: list[Row]) -> dict[str, Any]:
+    return {
+        "agent": agent.state_dict(),
+        "seconds": seconds,
+        "metrics": metrics,
+        "random": torch.get_rng_state(),
+    }
 
 
 def _check(agent: Agent) -> None:
@@ -197,6 +229,5 @@ class _Training:
         return min(1.0, max(by_steps, self._seconds / (60 * minutes) if minutes else 0.0))
 
     def _save(self) -> None:
-        state = {"seconds": self._seconds, "metrics": self._metrics, "random": torch.get_rng_state()}
-        self._run.save_checkpoint({"agent": self._agent.state_dict()} | state)
+        self._run.save_checkpoint(_checkpoint(self._agent, self._seconds, self._metrics))
         write_metrics(self._metrics, self._run.folder / METRICS)
