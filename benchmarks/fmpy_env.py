@@ -1,7 +1,10 @@
 """The peer of every benchmark: a lean Gymnasium environment written by hand on FMPy's co-simulation."""
 
+import os
 import shutil
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +17,7 @@ from fmpy.fmi2 import FMU2Slave
 class FmpyEnv(gymnasium.Env[np.ndarray, np.ndarray]):
     """The FMU is unpacked and instantiated once, and each step makes the fewest calls that it can.
 
-    `inputs(action, tick)` gives the values of the real and then the Boolean inputs, and
+    `inputs(action, tick)` gives the values of the real, the Boolean and then the integer inputs, and
     `reward(outputs)` the reward. The observation is the outputs.
     """
 
@@ -27,14 +30,16 @@ class FmpyEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         action_size: int,
         real_inputs: Sequence[str],
         boolean_inputs: Sequence[str] = (),
+        integer_inputs: Sequence[str] = (),
         outputs: Sequence[str],
         inputs: Callable[[np.ndarray, int], list[float]] = lambda action, tick: action.tolist(),
         reward: Callable[[list[float]], float],
     ) -> None:
         description = fmpy.read_model_description(fmu)
         references = {variable.name: variable.valueReference for variable in description.modelVariables}
-        self._reals, self._booleans, self._outputs = (
-            [references[name] for name in names] for names in (real_inputs, boolean_inputs, outputs)
+        self._reals, self._booleans, self._integers, self._outputs = (
+            [references[name] for name in names]
+            for names in (real_inputs, boolean_inputs, integer_inputs, outputs)
         )
         self._references = references
         self.parameters: dict[str, float] = {}
@@ -62,6 +67,9 @@ class FmpyEnv(gymnasium.Env[np.ndarray, np.ndarray]):
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         values = self._inputs(action, self._tick)
+        if self._integers:
+            self._fmu.setInteger(self._integers, values[-len(self._integers) :])
+            values = values[: -len(self._integers)]
         if self._booleans:
             self._fmu.setBoolean(self._booleans, values[len(self._reals) :])
             values = values[: len(self._reals)]
@@ -73,3 +81,15 @@ class FmpyEnv(gymnasium.Env[np.ndarray, np.ndarray]):
 
     def close(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
+
+
+@contextmanager
+def without_chatter() -> Iterator[None]:
+    """Drop standard output, where OpenModelica's CVODE prints its settings at each reset."""
+    sys.stdout.flush()
+    with os.fdopen(os.dup(1), "wb") as kept, Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+        try:
+            yield
+        finally:
+            os.dup2(kept.fileno(), 1)
