@@ -1,14 +1,22 @@
 # Each target sets up ./.venv first, if it is missing or older than its requirements.
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+WORKERS ?= 2
+PYTEST = $(BIN)/python -m pytest -n $(WORKERS) $(PYTEST_OPTIONS)
 
-.PHONY: demo test lint
+# Tests start hundreds of Pythons. Without bytecode, each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-docs lint
 
 demo: .venv/runtime
 	$(BIN)/fmu-env demo
 
 test: .venv/development
-	$(BIN)/python -m pytest $(PYTEST_OPTIONS)
+	$(PYTEST)
+
+test-docs: .venv/development
+	$(PYTEST) tests/docs
 
 lint: .venv/development
 	$(BIN)/ruff check .

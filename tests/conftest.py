@@ -1,7 +1,9 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -10,15 +12,12 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+collect_ignore = ["docs"]  # `make test-docs` names them.
 
-@pytest.fixture(scope="session", autouse=True)
-def own_cache(tmp_path_factory):
-    """Tests neither read nor fill the user's cache, unless FMU_ENV_CACHE names one for them."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv(
-            "FMU_ENV_CACHE", os.environ.get("FMU_ENV_CACHE") or str(tmp_path_factory.mktemp("cache"))
-        )
-        yield
+# Workers take whole files, in this order: long ones first, so that short ones even out the end.
+# While the demo compiles numba's kernels for all, the next files need none.
+FIRST = ("demo", "export/test_hosts", "models/", "workflow/", "export/", "baselines/", "controllers/")
+LAST = ("task/",)
 
 
 @pytest.fixture(scope="session")
@@ -29,13 +28,50 @@ def demo(tmp_path_factory):
     return folder, subprocess.check_output(command, text=True)
 
 
-def pytest_configure():
-    """Under a shell's `&`, Ctrl-C is ignored, and the commands that tests interrupt would inherit that."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-
-
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that lacks a program it needs")
+
+
+def pytest_configure(config):
+    # Under a shell's `&`, Ctrl-C is ignored, and the commands that tests interrupt would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if not is_worker(config):
+        use_own_temporary_folder(config)
+    if config.getoption("numprocesses"):
+        # The workers fill the cores, and idle threads of BLAS and torch would spin on them.
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def is_worker(config):
+    return hasattr(config, "workerinput")
+
+
+def use_own_temporary_folder(config):
+    """It holds all that tests and their programs leave, and goes at the end. `--basetemp` keeps tmp_path.
+
+    The cache that all workers share lies there too, unless FMU_ENV_CACHE names another.
+    """
+    folder = tempfile.tempdir = os.environ["TMPDIR"] = tempfile.mkdtemp(prefix="tests-")
+    config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+    os.environ["FMU_ENV_CACHE"] = os.environ.get("FMU_ENV_CACHE") or str(Path(folder, "cache"))
+
+
+def pytest_collection_modifyitems(config, items):
+    if is_worker(config):
+        items.sort(key=lambda item: turn(group(item)))
+        for item in items:
+            item.add_marker(pytest.mark.xdist_group(group(item)))
+
+
+def group(item):
+    """The tests of a group run in one worker, and so share their fixtures."""
+    return "demo" if "demo" in item.fixturenames else item.nodeid.partition("::")[0].removeprefix("tests/")
+
+
+def turn(name):
+    if name.startswith(LAST):
+        return len(FIRST) + 1
+    return next((index for index, start in enumerate(FIRST) if name.startswith(start)), len(FIRST))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -3,7 +3,6 @@
 Each is a variant of "lag": der(x) = (gain * u - x) / tau, y = x, x(0) = x0.
 """
 
-import getpass
 import hashlib
 import re
 import tempfile
@@ -14,13 +13,15 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import fmpy
+import platformdirs
+from filelock import FileLock
 
 from fmu_env.compiler import compile_library, host_platform
 from fmu_env.storage import replacing
 
 SOURCES = Path(__file__).parent / "plant"
 HEADERS = Path(fmpy.__file__).parent / "c-code"
-CACHE = Path(tempfile.gettempdir(), f"fmu-env-tests-{getpass.getuser()}")
+CACHE = platformdirs.user_cache_path("fmu-env-tests")
 
 
 @dataclass
@@ -162,13 +163,14 @@ def plant(name, interfaces=None):
     files["sources/variables.h"] = _header(name, interfaces).encode()
     files["modelDescription.xml"] = _description(name, interfaces)
     path = CACHE / hashlib.sha256(b"".join(files.values())).hexdigest()[:16] / f"{name}.fmu"
-    if not path.exists():
-        _build(name, files, path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            _build(name, files, path)
     return path
 
 
 def _build(name, files, path):
-    path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch, replacing(path) as draft:
         folder = Path(scratch)
         (folder / "sources").mkdir()
