@@ -5,6 +5,7 @@ import itertools
 import os
 import shutil
 from collections import deque
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -80,6 +81,7 @@ def _private_copy(library: Path) -> ctypes.CDLL:
     """FMPy's proxy has one target. Its next user would take ours, and leave it dangling when done."""
     copy = cache_folder("logging") / f"{fmpy.__version__}-{fmpy.platform}-{library.name}"
     if not copy.exists():
-        with replacing(copy) as draft:
+        # On Windows, a copy that another worker has loaded meanwhile cannot be replaced.
+        with suppress(PermissionError), replacing(copy) as draft:
             shutil.copy(library, draft)
     return ctypes.CDLL(str(copy))

@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -17,11 +18,15 @@ Row = dict[str, float]
 
 
 def write_metrics(rows: Sequence[Row], path: Path) -> None:
+    """On Windows, a spreadsheet that shows the file locks it. That must not stop the training."""
     names = list(dict.fromkeys(itertools.chain.from_iterable(rows)))
-    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(as_text, names))
-        writer.writerows([row.get(name, "") for name in names] for row in rows)
+    try:
+        with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+            writer = csv.writer(file)
+            writer.writerow(map(as_text, names))
+            writer.writerows([row.get(name, "") for name in names] for row in rows)
+    except PermissionError:
+        logging.getLogger("fmu_env").warning("%s is not up to date. Close it in other programs.", path)
 
 
 def require_tensorboard() -> None:
