@@ -9,14 +9,15 @@ import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from xml.etree import ElementTree
 
 import jinja2
+from fmpy.model_description import BaseUnit
 
 from fmu_env.controllers.interface import Interface
 from fmu_env.errors import FmuEnvError
 from fmu_env.export.graph import Graph
 from fmu_env.export.variables import NOT_XML, Variable, accessor, variables
+from fmu_env.fmi.archive import read_description
 from fmu_env.storage import replacing
 
 SHELL = Path(__file__).with_name("shell")
@@ -64,12 +65,13 @@ def describe(graph: Graph, path: Path, *, native: bool, fmi_version: int, plant:
 
 def _base_units(plant: Path) -> dict[str, dict[str, str]]:
     """The plant's own definitions: OMSimulator connects only equal units, and exporters differ."""
-    with zipfile.ZipFile(plant) as archive:
-        root = ElementTree.fromstring(archive.read("modelDescription.xml"))
+    plain = BaseUnit()
     return {
-        unit.get("name", ""): {key: value for key, value in base.items() if key in _BASE_UNIT}
-        for unit in root.iterfind("UnitDefinitions/Unit")
-        for base in unit.iterfind("BaseUnit")
+        unit.name: {
+            key: str(value) for key in _BASE_UNIT if (value := getattr(base, key)) != getattr(plain, key)
+        }
+        for unit in read_description(plant).unitDefinitions
+        if (base := unit.baseUnit)
     }
 
 
