@@ -6,13 +6,25 @@ This happens as the file is read. All that follows, a run's copy of the task too
 import math
 import re
 from collections.abc import Mapping
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from fmu_env.errors import TaskError, suggest
+from fmu_env.task.expressions import Scope, parse
 from fmu_env.task.presets import DERIVED, PRESETS, Preset, Value
+from fmu_env.task.tree import Constant, folded, node
 
 PLACEHOLDER = re.compile(r"\{(.+?)\}")
 ATOM = re.compile(r"[\w.]+")
+FORFEIT_SECONDS = 100
+
+
+class WrittenOut(NamedTuple):
+    terms: dict[str, Any]
+    limits: dict[str, Any]
+    """Those that the presets add."""
+    least_penalty: float
+    """For the task's own limits. With less, an agent would gain by breaking one."""
 
 
 class _Missing(Exception):
@@ -24,17 +36,15 @@ def names_presets(reward: Any) -> bool:
     return isinstance(reward, str) or any(isinstance(each, dict) and "preset" in each for each in tables)
 
 
-def written_out(
-    reward: str | dict[str, Any], vehicle: Mapping[str, Value]
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The [reward] table without presets, and the limits that they add."""
+def written_out(reward: str | dict[str, Any], vehicle: Mapping[str, Value], step: float) -> WrittenOut:
     if isinstance(reward, str) or "preset" in reward:
         whole = _Use("reward", {"preset": reward} if isinstance(reward, str) else reward, vehicle)
         fuel = _Use("reward", {"preset": "fuel"}, vehicle).terms() if whole.preset.beside_fuel else {}
-        return fuel | whole.terms(), whole.limits()
+        return WrittenOut(fuel | whole.terms(), whole.limits(), whole.least_penalty(step))
 
     terms: dict[str, Any] = {}
     limits: dict[str, Any] = {}
+    penalty = 0.0
     for key, entry in reward.items():
         added = {key: entry}
         if isinstance(entry, dict) and "preset" in entry:
@@ -42,10 +52,11 @@ def written_out(
             single = len(use.preset.terms) == 1
             added = {key if single else f"{key}.{part}": text for part, text in use.terms().items()}
             limits |= use.limits()
+            penalty = max(penalty, use.least_penalty(step))
         if twice := added.keys() & terms.keys():
             raise TaskError(f"reward.{key}: the term '{min(twice)}' exists already.")
         terms |= added
-    return terms, limits
+    return WrittenOut(terms, limits, penalty)
 
 
 class _Use:
@@ -57,7 +68,7 @@ class _Use:
             hint = suggest(self._name, PRESETS) or f" The presets are {', '.join(PRESETS)}."
             raise TaskError(f"{key}: there is no preset '{self._name}'.{hint}")
         self.preset: Preset = PRESETS[self._name]
-        self._defaults: dict[str, Value] = {"weight": 1, **self.preset.weights}
+        self._defaults: dict[str, Value] = {"weight": 1, "forfeit": FORFEIT_SECONDS, **self.preset.weights}
         self._given = {name: value for name, value in entry.items() if name != "preset"}
         for name, value in self._given.items():
             if name not in self._defaults:
@@ -94,6 +105,16 @@ class _Use:
         if bounds["min"] >= bounds["max"]:
             raise TaskError(f"{self._key}: low must be less than high.")
         return {self._text("soc"): bounds}
+
+    def least_penalty(self, step: float) -> float:
+        """The cost of `forfeit` seconds at full power. A weight that varies counts as its default."""
+        numbers = {name: value for name, value in self._given.items() if not isinstance(value, str)}
+        for use in (self, _Use(self._key, {"preset": self._name, **numbers}, self._vehicle)):
+            with suppress(_Missing, TaskError):
+                text = use._fill(f"{{forfeit}} * ({self.preset.full_load})")
+                if isinstance(cost := folded(parse(text, Scope({"dt": node(step)}))), Constant):
+                    return cost.value
+        return 0.0
 
     def _fill(self, template: str) -> str:
         def operand(match: re.Match[str]) -> str:

@@ -113,6 +113,7 @@ class Training(Table):
 class Action(Range):
     values: Annotated[list[bool | float | str], Field(min_length=1, max_length=MAX_CHOICES)] | None = None
     allowed: Expression | None = None
+    start: bool | float | str | None = None
 
 
 class Observation(Range):
@@ -154,8 +155,13 @@ class TaskFile(Table):
         if not (isinstance(given, dict) and names_presets(given.get("reward"))):
             return given
         rest = validate(cls, given | {"reward": {}}, "")
-        reward, limits = written_out(given["reward"], rest.vehicle.preset_values if rest.vehicle else {})
-        return given | {"reward": reward, "limits": rest.limits | limits}
+        vehicle = rest.vehicle.preset_values if rest.vehicle else {}
+        terms, added_limits, least_penalty = written_out(given["reward"], vehicle, rest.plant.step)
+        limits = {
+            key: limit.model_copy(update={"penalty": max(limit.penalty, least_penalty)})
+            for key, limit in rest.limits.items()
+        }
+        return given | {"reward": terms, "limits": limits | added_limits}
 
 
 def read_task_file(path: Path) -> TaskFile:

@@ -7,6 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+from gymnasium import spaces
+
 from fmu_env.clock import whole_steps
 from fmu_env.errors import TaskError
 from fmu_env.task import hooks, trip
@@ -14,7 +17,7 @@ from fmu_env.task.actions import Actions
 from fmu_env.task.actuator import Actuator
 from fmu_env.task.conversions import ConvertedActions
 from fmu_env.task.cycles import load_cycle
-from fmu_env.task.draws import drawn, typed
+from fmu_env.task.draws import drawn, literal, typed
 from fmu_env.task.expressions import parse
 from fmu_env.task.names import LAST_STEP, OWN_NAMES, Moment, Vocabulary
 from fmu_env.task.schema import Action, Draw, Limit, Observation, TaskFile, Term, Training
@@ -47,6 +50,7 @@ class Task:
         self.origin, self.variables = origin, variables
         self.file = file = origin.file
         self.step = file.plant.step
+        self.variables = variables = self._with_starts()
         variation = (file.training if training else None) or Training()
 
         self.trip = self._trip(variation)
@@ -85,6 +89,8 @@ class Task:
             if limit.penalty:
                 self.terms[f"limit {text}"] = 0 - self.breaches[text] * limit.penalty
 
+        if file.vehicle and "vehicle" in file.plot:
+            raise TaskError(f"{origin.path}: plot.vehicle: this name belongs to [vehicle]. Choose another.")
         self.plot = {
             panel: {line: self.expression(f"plot.{panel}.{line}", text) for line, text in lines.items()}
             for panel, lines in file.plot.items()
@@ -101,6 +107,11 @@ class Task:
     def expression(self, key: str, text: str, moment: Moment = Moment.OUTCOME) -> Node:
         with self.at(key):
             return parse(text, self.vocabulary.scope(moment))
+
+    @property
+    def observation_space(self) -> spaces.Box:
+        bounds = [np.inf if each.min is None else 1 for each in self.file.observations.values()]
+        return spaces.Box(-np.array(bounds, np.float32), np.array(bounds, np.float32))
 
     @property
     def policy_trees(self) -> list[Node]:
@@ -136,6 +147,15 @@ class Task:
             for name, value in self.inputs.items()
         }
         return part
+
+    def _with_starts(self) -> Mapping[str, Variable]:
+        """An action's `start` stands in for the FMU's, in the plant's initialisation and in the policy."""
+        changed = {}
+        for name, action in self.file.actions.items():
+            if action.start is not None and (variable := self.variables.get(name)):
+                with self.at(f"actions.{name}.start"):
+                    changed[name] = replace(variable, start=literal(action.start, variable))
+        return {**self.variables, **changed} if changed else self.variables
 
     def _trip(self, variation: Training) -> trip.Trip:
         scenario = self.file.scenario
