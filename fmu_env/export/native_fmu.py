@@ -6,15 +6,13 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-import fmpy
-
 from fmu_env.compiler import PLATFORMS, compile_library, platform_name
 from fmu_env.errors import FmuEnvError
 from fmu_env.export.archive import SHELL, Model, describe, licence, render, write_archive
 from fmu_env.export.graph import Graph
+from fmu_env.fmi.sources import FMI_HEADERS
 from fmu_env.storage import cache_folder
 
-FMI_HEADERS = Path(fmpy.__file__).with_name("c-code")
 MAIN_SOURCE = "controller.c"
 
 

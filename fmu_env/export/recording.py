@@ -11,9 +11,8 @@ from fmu_env.controllers.policy import Policy
 from fmu_env.envs.env import Env
 from fmu_env.envs.problem import Problem
 from fmu_env.errors import FmuEnvError, PlantError
-from fmu_env.task.signals import CYCLE_SIGNAL, controller_signals
+from fmu_env.task.signals import controller_signals, expression_of
 from fmu_env.task.task import Task
-from fmu_env.task.tree import Signal, Source
 
 Act = Callable[[np.ndarray, dict[str, Any]], Any]
 """From an observation and its info to an action."""
@@ -33,7 +32,7 @@ class Recording:
 def record(problem: Problem, task: Task, act: Act) -> Recording:
     """Drive the first cycle of `problem`, with actions in the space of `task`."""
     signals = [signal for group in controller_signals(task) for signal in group]
-    sent, issued = [_expression(signal) for signal in signals], list(task.file.actions)
+    sent, issued = [expression_of(signal.name, signal.source) for signal in signals], list(task.file.actions)
     flat = task.actions.space() != problem.task().actions.space()
     rows, commands, actions = [], [], []
     with Env(problem.each_cycle()[0], isolate=True, flat=flat, record=[*sent, *issued]) as env:
@@ -68,11 +67,3 @@ def in_torch(policy: Policy) -> Act:
         return policy.task.actions.to_space(action[0].numpy())
 
     return act
-
-
-def _expression(signal: Signal) -> str:
-    if signal.source is Source.TRIP:
-        return signal.name.replace("_", ".")
-    if signal.source is Source.CYCLE and (match := CYCLE_SIGNAL.fullmatch(signal.name)):
-        return f"preview(cycle.{match['column']}, {(match['seconds'] or '0').replace('_', '.')})"
-    return f"var({signal.name!r})"

@@ -3,9 +3,7 @@
 import importlib
 import json
 import os
-import shutil
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,8 +18,8 @@ from fmu_env.errors import FmuEnvError, suggest
 from fmu_env.export.archive import ORIGIN_FILE
 from fmu_env.export.native_fmu import compile_controller
 from fmu_env.export.variables import accessor, is_discrete
-
-_NOT_NUMBERS = ("String", "Binary", "Clock")
+from fmu_env.fmi.scratch import Scratch
+from fmu_env.variables import TEXT_TYPES
 
 
 class ControllerFmu:
@@ -35,7 +33,7 @@ class ControllerFmu:
         self._variables = {
             variable.name: variable
             for variable in description.modelVariables
-            if variable.type not in _NOT_NUMBERS and not variable.dimensions
+            if variable.type not in TEXT_TYPES and not variable.dimensions
         }
         self.inputs = self._having("input")
         self.parameters = self._having("parameter")
@@ -44,7 +42,8 @@ class ControllerFmu:
         self.step: float | None = float(step) if step else None
         self._input_groups, self._output_groups = self._by_type(self.inputs), self._by_type(self.outputs)
 
-        self._folder = Path(tempfile.mkdtemp(prefix="fmu-env-"))
+        self._scratch = Scratch()
+        self._folder = self._scratch.path
         self._fmu: Any = None
         self._started = False
         directory = Path.cwd()
@@ -77,7 +76,7 @@ class ControllerFmu:
             self._fmu = None
         resources = self._folder / "resources"
         sys.path[:] = [entry for entry in sys.path if Path(entry) != resources]  # pythonfmu adds it.
-        shutil.rmtree(self._folder, ignore_errors=True)
+        self._scratch.close()
 
     def start(self, values: Mapping[str, float]) -> None:
         """Initialise afresh at time zero, with these inputs and parameters."""

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 from stable_baselines3.common.save_util import load_from_zip_file
@@ -97,11 +96,8 @@ class Sb3Policy(Foreign):
     def _fitting_task(self, problem: Problem) -> Task:
         tasks = [problem.task(flat=flat) for flat in (False, True)]
         observed, acted = self._data["observation_space"], self._data["action_space"]
-        bounds = np.array(
-            [np.inf if each.min is None else 1 for each in tasks[0].file.observations.values()], np.float32
-        )
         fitting = [task for task in tasks if task.actions.space() == acted]
-        if observed != (space := spaces.Box(-bounds, bounds)):
+        if observed != (space := tasks[0].observation_space):
             mismatch = f"it observes {observed}, and the task gives {space}"
         elif not fitting:
             mismatch = (

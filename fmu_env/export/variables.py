@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from fmu_env.controllers.interface import Interface, Port
 from fmu_env.errors import FmuEnvError
+from fmu_env.variables import REAL_TYPES
 
 NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
@@ -69,7 +70,7 @@ class Variable:
 
 
 def is_discrete(fmi_type: str) -> bool:
-    return fmi_type not in ("Real", "Float32", "Float64")
+    return fmi_type not in REAL_TYPES
 
 
 def accessor(fmi_type: str, fmi_version: int) -> str:

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fmu_env.task.tree import Constant, Node, Operation, Signal, apply, node, ordered, total, where
-
-_NUMPY_NAMES = {"min": "minimum", "max": "maximum"}
+from fmu_env.task.tree import Constant, Node, Operation, Signal, apply, in_numpy, node, ordered, total, where
 
 
 def values_at(trees: Sequence[Node], leaves: Sequence[Node], points: np.ndarray) -> np.ndarray:
@@ -17,7 +15,7 @@ def values_at(trees: Sequence[Node], leaves: Sequence[Node], points: np.ndarray)
             if isinstance(part, Constant):
                 values[part] = np.full(len(points), part.value)
             elif isinstance(part, Operation):
-                function = getattr(np, _NUMPY_NAMES.get(part.name, part.name))
+                function = in_numpy(part)
                 values[part] = function(*(values[operand] for operand in part.operands)).astype(float)
     return np.column_stack([values[tree] for tree in trees])
 

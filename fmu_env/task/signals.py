@@ -38,11 +38,19 @@ def find_signal(task: Task, name: str) -> Node | None:
     if name in task.variables or name == "time":
         return task.expression(name, task.spelled(name))
     if name in (TRIP_DISTANCE.name, TRIP_DURATION.name):
-        return task.expression(name, name.replace("_", "."))
-    if match := CYCLE_SIGNAL.fullmatch(name):
-        seconds = (match["seconds"] or "0").replace("_", ".")
-        return task.expression(name, f"preview(cycle.{match['column']}, {seconds})")
+        return task.expression(name, expression_of(name, Source.TRIP))
+    if CYCLE_SIGNAL.fullmatch(name):
+        return task.expression(name, expression_of(name, Source.CYCLE))
     return None
+
+
+def expression_of(name: str, source: Source) -> str:
+    """How a task file spells a controller's signal."""
+    if source is Source.TRIP:
+        return name.replace("_", ".")
+    if source is Source.CYCLE and (match := CYCLE_SIGNAL.fullmatch(name)):
+        return f"preview(cycle.{match['column']}, {(match['seconds'] or '0').replace('_', '.')})"
+    return f"var({name!r})"
 
 
 def hidden_signals(task: Task) -> list[str]:

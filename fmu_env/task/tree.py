@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import reduce
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -151,6 +151,10 @@ def least(costs: Sequence[Node], results: Sequence[Operand], allowed: Sequence[N
     return _in_rounds(cheaper, [*zip(costs, map(node, results), strict=True)])[1]
 
 
+def in_numpy(operation: Operation) -> Callable[..., Any]:
+    return getattr(np, {"min": "minimum", "max": "maximum"}.get(operation.name, operation.name))
+
+
 def folded(root: Node) -> Node:
     """The tree with every operation on constants alone worked out."""
     rebuilt: dict[Node, Node] = {}
@@ -161,9 +165,8 @@ def folded(root: Node) -> Node:
             values = [operand.value for operand in operands if isinstance(operand, Constant)]
             rebuilt[part] = apply(part.name, *operands)
             if len(values) == len(operands):
-                function = getattr(np, {"min": "minimum", "max": "maximum"}.get(part.name, part.name))
                 with np.errstate(all="ignore"):
-                    rebuilt[part] = node(function(*values))
+                    rebuilt[part] = node(in_numpy(part)(*values))
     return rebuilt[root]
 
 
