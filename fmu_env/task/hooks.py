@@ -40,7 +40,9 @@ class Hook:
         """`values` has a column for each argument."""
         signals = _Signals(zip(self.arguments, values.T, strict=True))
         signals.label = self.label
-        result = np.asarray(self._function(signals), dtype=np.float64)
+        if (returned := self._function(signals)) is None:  # As NaN, it would count as true.
+            raise TaskError(f"{self.label}: {self.reference} returned nothing.")
+        result = np.asarray(returned, dtype=np.float64)
         if result.shape not in ((), (len(values),)):
             raise TaskError(f"{self.label}: the result has the shape {result.shape}, not ({len(values)},).")
         return result

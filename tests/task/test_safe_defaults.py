@@ -11,7 +11,7 @@ from fmu_env.envs.problem import Problem
 from fmu_env.errors import TaskError
 
 from support.plants import plant
-from support.tasks import write_task
+from support.tasks import LAG_BODY, write_task
 
 
 def extending(folder, task, text):
@@ -70,3 +70,11 @@ def test_an_action_can_have_a_start_of_its_own(tmp_path):
 def test_a_panel_cannot_hide_the_signals_of_the_figures(tmp_path):
     with pytest.raises(TaskError, match=r"plot\.vehicle"):
         Problem.load(extending(tmp_path, "power-split", '[plot.vehicle]\nspeed = "speed"')).task()
+
+
+def test_an_ending_without_a_return_does_not_end_every_episode(tmp_path):
+    (tmp_path / "forgetful.py").write_text("def done(signals):\n    signals['y'] > 5\n")
+    path = write_task(tmp_path, plant("lag"), LAG_BODY + '[endings]\ndone = "forgetful:done"')
+    with closing(fmu_env.make(path)) as env, pytest.raises(TaskError, match="returned nothing"):
+        env.reset(seed=0)
+        env.step([0])
