@@ -1,7 +1,7 @@
 """Train Stable-Baselines3's PPO on any task, and save what `fmu-env export` needs.
 
-pip install "fmu-env[sb3]"
-python stable_baselines3_ppo.py series-truck
+pip install stable-baselines3
+python examples/stable_baselines3_ppo.py series-truck
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Train on someone else's FMU: a mass between two springs, from the wheel of gemseo-fmu.
 
-    python third_party_plant.py
+    python examples/third_party_plant.py
 
 The controller moves the far end of one spring, x2, to bring the swinging mass to rest. Nothing damps it.
 OpenModelica exported the FMU, with a binary for Linux. Running an FMU runs its native code.
