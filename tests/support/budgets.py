@@ -1,0 +1,95 @@
+"""Patches that shrink trainings, studies and plans in this process, so that examples run as printed."""
+
+import inspect
+import itertools
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from fmu_env.controllers import adp
+from fmu_env.controllers.classical import identification
+from fmu_env.controllers.registry import DEFAULT_AGENT
+from fmu_env.envs.problem import Problem
+from fmu_env.fmi.plants import Plants
+from fmu_env.workflow import demo, study, study_trial, train
+from fmu_env.workflow.fitting import agent_settings
+from fmu_env.workflow.run import RECORD, Run
+from fmu_env.workflow.study_file import StudyFile
+from fmu_env.workflow.study_pool import Outcome
+
+STEPS = 200
+MOST = {"warm_up": 100, "capacity": 1_000, "batch": 8, "updates_per_step": 0.05, "probing_steps": 5_000}
+
+
+def shrink_budgets(patch):
+    _shrink_trainings(patch)
+    _shrink_studies(patch)
+    patch.setattr(identification, "STEPS_IN_PASS", 0)
+    patch.setattr(identification, "FITS", ((200, 1e-2),))
+
+
+def run_plants_here(patch):
+    """Starting a worker takes longer than a small training."""
+    create, signature = Plants.__init__, inspect.signature(Plants.__init__)
+
+    def without_workers(*arguments, **options):
+        create(**signature.bind(*arguments, **options).arguments | {"workers": 0})
+
+    patch.setattr(Plants, "__init__", without_workers)
+
+
+def _small(problem, agent, settings):
+    """Options of `train`. An ADP law keeps its budget: it ends in seconds, and fails if it is stopped."""
+    if agent in adp.AGENTS:
+        return {}
+    full = agent_settings(problem, agent, settings).model_dump()
+    capped = {name: min(full[name], most) for name, most in MOST.items() if name in full}
+    return {"steps": STEPS, "minutes": None, "settings": {**settings, **capped}}
+
+
+def _shrink_trainings(patch):
+    whole = train.train
+
+    def brief(task, agent=None, **options):
+        out = options.get("out")
+        begun = Run(out).record.agent if out and Path(out, RECORD).exists() else DEFAULT_AGENT
+        small = _small(Problem.load(task), agent or begun, options.get("settings") or {})
+        return whole(task, agent, **options | small)
+
+    for module in (train, demo):
+        patch.setattr(module, "train", brief)
+
+
+def _shrink_studies(patch):
+    """Each value of each axis is trained once, with one seed, and drives one cycle once."""
+    plan = study.variants
+
+    def diagonal(file):
+        return itertools.islice(zip(*map(itertools.cycle, file.axes), strict=False), max(map(len, file.axes)))
+
+    def small_variants(file):
+        file.seeds = file.seeds[:1]
+        cycles = file.evaluation.cycles
+        file.evaluation = file.evaluation.model_copy(update={"cycles": cycles and cycles[:1], "repeat": None})
+        return [*map(_small_variant, plan(file))]
+
+    patch.setattr(StudyFile, "combinations", lambda file: diagonal(file) if file.axes else [()])
+    patch.setattr(study, "variants", small_variants)
+    patch.setattr(study, "run_trials", _run_trials_here)
+
+
+def _small_variant(variant):
+    assert variant.recipe, f"{variant.name}: {variant.error}"
+    recipe, training = variant.recipe, variant.recipe.training
+    small = _small(recipe.problem, training.agent or DEFAULT_AGENT, training.settings)
+    return replace(variant, recipe=replace(recipe, training=training.model_copy(update=small)))
+
+
+def _run_trials_here(trials, jobs):
+    """A trial's error is raised, so no script can pass over it."""
+    for trial in trials:
+        with pytest.MonkeyPatch.context() as patch:
+            run_plants_here(patch)
+            study_trial._run(trial.variant.recipe, trial.seed, trial.folder, trial.start_from)
+        yield Outcome(trial)
