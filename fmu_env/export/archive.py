@@ -8,6 +8,7 @@ import uuid
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -100,6 +101,7 @@ def _c_string(text: str) -> str:
     return f'"{plain.decode()}"'
 
 
+@cache
 def licence(package: str, name: str = "LICENSE") -> bytes:
     """The text of a licence file that an installed package lists under a path ending in `name`."""
     files = importlib.metadata.files(package) or []

@@ -2,8 +2,10 @@
 
 import re
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
+import jinja2
 import onnx
 import onnxruntime
 from emx_onnx_cgen.compiler import Compiler, CompilerOptions  # type: ignore[import-untyped]
@@ -11,6 +13,7 @@ from emx_onnx_cgen.errors import CompilerError  # type: ignore[import-untyped]
 
 from fmu_env.errors import FmuEnvError
 from fmu_env.export.graph import Graph
+from fmu_env.storage import cache_folder
 
 _ARGUMENTS = ("signals", "state", "commands", "next_state")
 
@@ -62,9 +65,8 @@ def policy_code(graph: Graph) -> str:
             node.attribute.remove(default)
     for tensors in (model.graph.input, model.graph.output):
         tensors.sort(key=lambda tensor: tensor.name in ("state", "next_state"))
-    options = CompilerOptions(model_name="policy", large_weight_threshold=0, large_temp_threshold_bytes=0)
     try:
-        code = Compiler(options).compile(model)
+        code = _generator().compile(model)
     except CompilerError as error:
         raise FmuEnvError(
             f"The policy cannot be turned into C: {error}\nThe pythonfmu FMU can still run it."
@@ -72,6 +74,15 @@ def policy_code(graph: Graph) -> str:
     for pattern, replacement in _EDITS:
         code = re.sub(pattern, replacement, code)
     return _PROLOGUE + _with_workspace(code)
+
+
+def _generator() -> Compiler:
+    options = CompilerOptions(model_name="policy", large_weight_threshold=0, large_temp_threshold_bytes=0)
+    generator = Compiler(options)
+    # It compiles all its 170 templates for each graph, which would be most of an export's time.
+    with suppress(AttributeError):
+        generator._emitter._env.bytecode_cache = jinja2.FileSystemBytecodeCache(str(cache_folder("jinja")))
+    return generator
 
 
 def _simplified(graph: Graph) -> onnx.ModelProto:
