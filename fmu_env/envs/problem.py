@@ -59,10 +59,8 @@ class Problem:
     def variables(self) -> dict[str, Variable]:
         """The plant's variables, with `der(x)` for every name that a state goes by."""
         variables = self.plant.variables
-        rates = [unknown.variable for unknown in self.plant.model.derivatives]
-        rates = [rate for rate in rates if rate.derivative and rate.name in variables]
-        by_name = {rate.derivative.name.removeprefix(OUTPUT_STATE): rate for rate in rates}
-        by_reference = {rate.derivative.valueReference: rate for rate in rates}
+        by_name = {rate.state.removeprefix(OUTPUT_STATE): rate for rate in self.plant.rates}
+        by_reference = {rate.state_reference: rate for rate in self.plant.rates}
         aliases = {
             f"der({name})": replace(variables[rate.name], name=f"der({name})")
             for name, each in variables.items()

@@ -1,6 +1,7 @@
 """Read the files of an FMU, zipped or unpacked, without trusting them or running their code."""
 
 import hashlib
+import io
 import shutil
 import stat
 import zipfile
@@ -56,6 +57,10 @@ def digest(path: Path) -> str:
 
 def read_description(path: Path) -> ModelDescription:
     """The description of an FMI 2 or FMI 3 FMU. Flaws that do not stop it from running are let pass."""
+    return parse_description(io.BytesIO(description_xml(path)), f"{path}: {DESCRIPTION}")
+
+
+def description_xml(path: Path) -> bytes:
     with _opened(path) as files:
         file = files[DESCRIPTION]
         if file.size > MAX_DESCRIPTION_BYTES:
@@ -63,7 +68,7 @@ def read_description(path: Path) -> ModelDescription:
                 f"{path}: {DESCRIPTION} is larger than the limit of {MAX_DESCRIPTION_BYTES // MIB} MiB."
             )
         with file.open() as stream:
-            return parse_description(stream, f"{path}: {DESCRIPTION}")
+            return stream.read()
 
 
 def unpack(path: Path, folder: Path, *, only: Sequence[str] | None = None) -> None:

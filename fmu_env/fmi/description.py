@@ -1,42 +1,64 @@
 """What an FMU says about itself. Reading it runs none of the FMU's code."""
 
+import gc
+import hashlib
+import inspect
 import itertools
 import math
+import pickle
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import fmpy
 import numpy as np
 
 from fmu_env.errors import PlantError
 from fmu_env.fmi import archive
+from fmu_env.fmi.description_xml import parse_description
+from fmu_env.storage import cache_folder, replacing
 from fmu_env.variables import REAL_TYPES, TEXT_TYPES, Variable
 
 MAX_SCALARS = 2_000_000
+KEPT_FROM_BYTES = 500_000
+_LISTS_OF_VARIABLES = (
+    *("modelVariables", "outputs", "derivatives"),
+    *("clockedStates", "eventIndicators", "initialUnknowns"),
+)
+
+
+class Rate(NamedTuple):
+    """A variable that is the derivative of a state."""
+
+    name: str
+    state: str
+    state_reference: int
 
 
 @dataclass(frozen=True)
 class Description:
     path: Path
     model: Any
-    """FMPy's model description."""
+    """FMPy's model description, without its variables and their structure."""
+    variables: dict[str, Variable]
+    rates: tuple[Rate, ...]
+    state_nominals: tuple[float, ...]
+    """The declared size of each continuous state, and of each element of one that is an array."""
+    has_input_clocks: bool
 
     @classmethod
     def read(cls, path: Path) -> "Description":
-        return cls(path, archive.read_description(path))
+        xml = archive.description_xml(path)
+        with _collector_paused():
+            model, rows, *rest = _read(path) if len(xml) < KEPT_FROM_BYTES else _read_once(path, xml)
+            return cls(path, model, {row[0]: Variable(*row) for row in rows}, *rest)
 
     @cached_property
     def digest(self) -> str:
         return archive.digest(self.path)
-
-    @cached_property
-    def variables(self) -> dict[str, Variable]:
-        declared = self.model.modelVariables
-        if sum(math.prod(variable.shape or ()) for variable in declared) > MAX_SCALARS:
-            raise PlantError(f"{self.path} declares more than {MAX_SCALARS:,} values, which is the limit.")
-        return {scalar.name: scalar for variable in declared for scalar in self._scalars(variable)}
 
     @property
     def interfaces(self) -> dict[str, Any]:
@@ -55,20 +77,6 @@ class Description:
     def from_openmodelica(self) -> bool:
         return self.made_by("openmodelica")
 
-    @property
-    def has_input_clocks(self) -> bool:
-        return any(v.type == "Clock" and v.causality == "input" for v in self.model.modelVariables)
-
-    @property
-    def state_nominals(self) -> tuple[float, ...]:
-        """The declared size of each continuous state, and of each element of one that is an array."""
-        nominals: list[float] = []
-        for derivative in (unknown.variable for unknown in self.model.derivatives):
-            state = derivative.derivative
-            declared = state and (state.nominal or getattr(state.declaredType, "nominal", None))
-            nominals += [abs(float(declared or 1)) or 1.0] * math.prod(derivative.shape or ())
-        return tuple(nominals)
-
     def experiment(self, attribute: str) -> float | None:
         """An attribute of the default experiment, where it is given and positive."""
         value = float(getattr(self.model.defaultExperiment, attribute, None) or 0)
@@ -84,36 +92,78 @@ class Description:
             return float(interface.fixedInternalStepSize)
         return None if interface.canHandleVariableCommunicationStepSize else self.experiment("stepSize")
 
-    def _scalars(self, variable: Any) -> Iterator[Variable]:
-        def inherited(attribute: str) -> Any:
-            return getattr(variable, attribute) or getattr(variable.declaredType, attribute, None)
 
-        shape = variable.shape or ()
-        try:
-            starts = _start_values(variable, math.prod(shape))
-            lowest, highest = _type_range(variable.type)
-            minimum = max(float(inherited("min") or lowest), lowest)
-            maximum = min(float(inherited("max") or highest), highest)
-            items = {item.name: int(item.value) for item in getattr(variable.declaredType, "items", ())}
-        except ValueError as error:
-            raise PlantError(f"{self.path}: variable '{variable.name}' has a bad number: {error}") from None
-        for element, index in enumerate(itertools.product(*(range(1, size + 1) for size in shape))):
-            yield Variable(
-                name=f"{variable.name}[{','.join(map(str, index))}]" if shape else variable.name,
-                reference=variable.valueReference,
-                type=variable.type,
-                causality=variable.causality,
-                variability=variable.variability,
-                initial=variable.initial,
-                start=starts[element],
-                unit=inherited("unit") or "",
-                description=variable.description or "",
-                minimum=min(items.values(), default=minimum),
-                maximum=max(items.values(), default=maximum),
-                items=items,
-                element=element,
-                array_starts=starts if shape else (),
-            )
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Looking for garbage among so many new objects takes longer than making them."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
+
+
+def _read_once(path: Path, xml: bytes) -> tuple[Any, ...]:
+    """`_read`, kept in the cache for as long as the XML, FMPy and the code that reads it stay the same."""
+    code = (Path(inspect.getfile(each)).read_bytes() for each in (_read, parse_description, Variable))
+    key = hashlib.sha256(b"".join([fmpy.__version__.encode(), *code, xml])).hexdigest()
+    kept = cache_folder("descriptions") / f"{key}.pickle"
+    with suppress(OSError, EOFError, pickle.UnpicklingError):
+        return tuple(pickle.loads(kept.read_bytes()))
+    facts = _read(path)
+    if archive.description_xml(path) == xml:  # An export may have replaced the FMU meanwhile.
+        with suppress(OSError), replacing(kept) as draft:
+            draft.write_bytes(pickle.dumps(facts))
+    return facts
+
+
+def _read(path: Path) -> tuple[Any, ...]:
+    """The fields of a description after its path. Variables are rows, which load much faster."""
+    model = archive.read_description(path)
+    declared, derivatives = model.modelVariables, [unknown.variable for unknown in model.derivatives]
+    if sum(math.prod(variable.shape or ()) for variable in declared) > MAX_SCALARS:
+        raise PlantError(f"{path} declares more than {MAX_SCALARS:,} values, which is the limit.")
+    rows: list[tuple[Any, ...]] = []
+    nominals: list[float] = []
+    try:
+        for variable in declared:
+            rows += _scalars(variable)
+        for derivative in derivatives:
+            variable = derivative.derivative or derivative
+            nominal = derivative.derivative and _inherited(variable, "nominal")
+            nominals += [abs(float(nominal or 1)) or 1.0] * math.prod(derivative.shape or ())
+    except ValueError as error:
+        raise PlantError(f"{path}: variable '{variable.name}' has a bad number: {error}") from None
+    rates = tuple(
+        Rate(each.name, state.name, state.valueReference)
+        for each in derivatives
+        if (state := each.derivative) and not each.shape
+    )
+    clocked = any(variable.type == "Clock" and variable.causality == "input" for variable in declared)
+    for name in _LISTS_OF_VARIABLES:
+        setattr(model, name, [])
+    return model, rows, rates, tuple(nominals), clocked
+
+
+def _inherited(variable: Any, attribute: str) -> Any:
+    return getattr(variable, attribute) or getattr(variable.declaredType, attribute, None)
+
+
+def _scalars(variable: Any) -> Iterator[tuple[Any, ...]]:
+    """The arguments of each element's `Variable`."""
+    shape = variable.shape or ()
+    starts = _start_values(variable, math.prod(shape))
+    lowest, highest = _type_range(variable.type)
+    items = {item.name: int(item.value) for item in getattr(variable.declaredType, "items", ())}
+    minimum = min(items.values(), default=max(float(_inherited(variable, "min") or lowest), lowest))
+    maximum = max(items.values(), default=min(float(_inherited(variable, "max") or highest), highest))
+    kind = variable.valueReference, variable.type, variable.causality, variable.variability, variable.initial
+    meaning = _inherited(variable, "unit") or "", variable.description or "", minimum, maximum, items
+    for element, index in enumerate(itertools.product(*(range(1, size + 1) for size in shape))):
+        name = f"{variable.name}[{','.join(map(str, index))}]" if shape else variable.name
+        yield name, *kind, starts[element], *meaning, element, starts if shape else ()
 
 
 def _start_values(variable: Any, count: int) -> tuple[float, ...]:
@@ -123,6 +173,7 @@ def _start_values(variable: Any, count: int) -> tuple[float, ...]:
     return tuple(itertools.islice(itertools.cycle(values), count))
 
 
+@cache
 def _type_range(type_name: str) -> tuple[float, float]:
     if type_name == "Boolean":
         return 0.0, 1.0

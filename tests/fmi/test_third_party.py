@@ -46,7 +46,7 @@ def simulate(fmu, name, start_values, outputs):
 def test_make_and_make_vec_match_fmpy(name, tmp_path):
     fmu = third_party_fmus()[name]
     description = Description.read(fmu)
-    declared = description.model.modelVariables
+    declared = fmpy.read_model_description(fmu, validate=False).modelVariables
     reals = [each for each in declared if each.type in ("Real", "Float64")]
     held = {v.name: float(v.start or 0) + 0.25 for v in reals if v.causality == "input" and not v.shape}
     outputs = [
