@@ -17,12 +17,14 @@ import tempfile
 import time
 from pathlib import Path
 
+from measure import row, table
+
 import fmu_env
 from fmu_env.controllers.adp import AGENTS
 
 MOST_SECONDS = {"adp-nonlinear": 30.0}
 LARGEST_ERROR = {"adp-nonlinear": 0.01, "adp-f16": 0.01}
-COLUMNS = ("wall, s", "learning, s", "simulated, s", "weight error", "cost")
+COLUMNS = ("Wall, s", "Learning, s", "Simulated, s", "Weight error", "Cost")
 
 
 def measure(task: str, law: str, seed: int) -> tuple[float, ...]:
@@ -46,12 +48,12 @@ def main() -> int:
     parser.add_argument("--laws", nargs="+", default=[*AGENTS], choices=AGENTS)
     parser.add_argument("--seeds", type=int, default=1)
     arguments, missed = parser.parse_args(), False
-    print(" " * 30 + "".join(f"{name:>14}" for name in COLUMNS))
+    table("Task", "Law", *COLUMNS, text=2)
     for task in arguments.tasks:
         for law in arguments.laws:
             runs = [measure(task, law, seed) for seed in range(arguments.seeds)]
             wall, learning, simulated, error, cost = map(max, zip(*runs, strict=True))
-            print(f"{task:15}{law:15}{wall:14.1f}{learning:14.2f}{simulated:14.0f}{error:14.1e}{cost:14.7g}")
+            row(task, f"`{law}`", wall, learning, simulated, error, f"{cost:.7g}")
             missed |= wall >= MOST_SECONDS.get(task, math.inf) or error >= LARGEST_ERROR.get(task, math.inf)
     return int(missed)
 

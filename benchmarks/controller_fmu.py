@@ -24,8 +24,10 @@ def build_host(program: Path) -> None:
     subprocess.run([*compiler, f"-I{FMI_HEADERS}", str(source), "-o", str(program)], check=True)
 
 
-def step_time(host: Path, fmu: Path, samples: int, environment: dict[str, str]) -> float:
-    """Microseconds for one set, step and get."""
+def step_time(
+    host: Path, fmu: Path, samples: int, environment: dict[str, str], step: float | None = None
+) -> float:
+    """Microseconds for one set, step and get. The step is by default the FMU's own."""
     description = fmpy.read_model_description(fmu)
     folder = Path(fmpy.extract(fmu, fmu.with_suffix("")))
     reals = [variable for variable in description.modelVariables if variable.type == "Real"]
@@ -39,8 +41,8 @@ def step_time(host: Path, fmu: Path, samples: int, environment: dict[str, str]) 
         / f"{description.coSimulation.modelIdentifier}{host_platform().suffix}"
     )
     command = [host, library, description.guid, (folder / "resources").as_uri()]
-    command += [description.defaultExperiment.stepSize, samples, len(inputs), *inputs, *outputs]
-    return float(subprocess.check_output(list(map(str, command)), env=os.environ | environment))
+    command += [step or description.defaultExperiment.stepSize, samples, len(inputs), *inputs, *outputs]
+    return float(subprocess.check_output(list(map(str, command)), env=os.environ | environment).split()[-1])
 
 
 def export_time(run: Path, runtime: str, folder: Path) -> float:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import closing
 
 import torch
+from measure import row, table
 from stable_baselines3 import SAC
 
 import fmu_env
@@ -57,10 +58,10 @@ def main() -> None:
             started = time.perf_counter()
             update(arguments.updates)
             seconds[name].append((time.perf_counter() - started) / arguments.updates)
-    own, other = medians = [*map(statistics.median, seconds.values())]
-    for name, median in zip(sides, medians, strict=True):
-        print(f"{name}: {1000 * median:.2f} ms an update")
-    print(f"Ours is {other / own:.2f} times as fast.")
+    own, other = map(statistics.median, seconds.values())
+    table("Learner", "ms an update", "Ratio")
+    for name, median in zip(sides, (own, other), strict=True):
+        row(name, 1000 * median, other / median)
 
 
 if __name__ == "__main__":
