@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 from hypothesis import settings
 
@@ -28,6 +29,16 @@ def demo(tmp_path_factory):
     return folder, subprocess.check_output(command, text=True)
 
 
+@pytest.fixture(scope="module")
+def plants_here():
+    """For files about something other than workers, each of which takes a second to start."""
+    from support.plant_runs import run_plants_here  # It loads numba.
+
+    with pytest.MonkeyPatch.context() as patch:
+        run_plants_here(patch)
+        yield
+
+
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that lacks a program it needs")
 
@@ -35,15 +46,22 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     # Under a shell's `&`, Ctrl-C is ignored, and the commands that tests interrupt would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    if not is_worker(config):
+    if is_worker(config):
+        keep_to_own_cores(config.workerinput)
+    else:
         use_own_temporary_folder(config)
-    if config.getoption("numprocesses"):
-        # The workers fill the cores, and idle threads of BLAS and torch would spin on them.
-        os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 def is_worker(config):
     return hasattr(config, "workerinput")
+
+
+def keep_to_own_cores(worker):
+    """A training starts a process for each core that it may use, and BLAS a spinning thread."""
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    if hasattr(process := psutil.Process(), "cpu_affinity"):
+        cores, number = process.cpu_affinity(), int(worker["workerid"].removeprefix("gw"))
+        process.cpu_affinity(cores[number % len(cores) :: worker["workercount"]])
 
 
 def use_own_temporary_folder(config):

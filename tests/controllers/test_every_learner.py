@@ -8,10 +8,13 @@ import torch
 
 import fmu_env
 from fmu_env.controllers import rl
+from fmu_env.controllers.torch_state import own_torch_state
 from fmu_env.export.recording import in_torch, record
 from fmu_env.workflow.closed_loop import GraphController, drive
 
 from support.control import TINY, train_on
+
+pytestmark = pytest.mark.usefixtures("plants_here")
 
 BODY = """
     [parameters]
@@ -80,11 +83,11 @@ def test_it_goes_on_from_its_checkpoint_as_the_seed_decides(run):
     def go_on(seed):
         agent = run.agent()
         assert same(agent.state_dict(), run.checkpoint()["agent"])
-        with ExitStack() as stack, torch.random.fork_rng():
+        with ExitStack() as stack, own_torch_state():
             torch.manual_seed(seed)
             agent.connect(
                 lambda count, **options: stack.enter_context(
-                    closing(fmu_env.make_vec(run, count, workers=0, **options))
+                    closing(fmu_env.make_vec(run, count, **options))
                 ),
                 seed,
             )

@@ -275,6 +275,7 @@ def test_the_windows_binary_gives_the_results_of_linux(graph_of, tmp_path):
     linux = in_c_host(path, "linux64", tmp_path, [], {})
     wine = {"WINEPREFIX": str(tmp_path / "wine"), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree,mshtml="}
     windows = in_c_host(path, "win64", tmp_path, ["wine"], wine)
+    subprocess.run(["wineserver", "--kill"], env=os.environ | wine)  # It would idle for seconds.
     run(["wineserver", "--wait"], tmp_path, wine)
     shutil.rmtree(tmp_path / "wine")  # It takes most of a gigabyte.
     # Their C libraries may round tanhf differently, in the last place of a float32.

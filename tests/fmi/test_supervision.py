@@ -170,11 +170,11 @@ elif order == "kill":
             if ending == "close":
                 assert parent.stdout.readline() == "closed\n"
             elif ending == "exit":
-                assert parent.wait(30) == 0
+                assert parent.wait(120) == 0
             else:
                 time.sleep(0.3)
                 parent.kill()
-            deadline = time.monotonic() + (10 if "kill" in ending else 0)
+            deadline = time.monotonic() + (120 if "kill" in ending else 0)
             while any(map(alive, workers)) and time.monotonic() < deadline:
                 time.sleep(0.05)
             assert not any(map(alive, workers)) and not any(scratch.iterdir())

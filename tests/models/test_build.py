@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from fmu_env.errors import FmuEnvError
-from fmu_env.workflow.build import build
+from fmu_env.workflow.build import _locate, build
 from fmu_env.workflow.library import LIBRARY, built_in_models, source_digest
 from fmu_env.workflow.vehicle_fmu import BUILT_IN_FMUS, DIGEST_ENTRY, LICENCES
 
@@ -145,9 +145,8 @@ def test_output_folder_that_is_a_file_is_explained(tmp_path: Path) -> None:
 
 
 @needs_omc
-@pytest.mark.parametrize("model", ["my models/Plants:Plants.Decay", "my models/Plants/Decay.mo"])
 def test_builds_a_users_model_into_the_current_folder(
-    model: str, monkeypatch: pytest.MonkeyPatch, tmp_path: Path
+    monkeypatch: pytest.MonkeyPatch, tmp_path: Path
 ) -> None:
     package = tmp_path / "my models" / "Plants"
     package.mkdir(parents=True)
@@ -155,7 +154,8 @@ def test_builds_a_users_model_into_the_current_folder(
     (package / "Decay.mo").write_text("within Plants;" + DECAY.replace("0.9", "rate"))
     monkeypatch.chdir(tmp_path)
 
-    (fmu,) = build(model)
+    assert _locate("my models/Plants:Plants.Decay") == _locate("my models/Plants/Decay.mo")
+    (fmu,) = build("my models/Plants:Plants.Decay")
 
     assert set(tmp_path.iterdir()) == {package.parent, fmu} and fmu.name == "Decay.fmu"
     for interface in ["CoSimulation", "ModelExchange"]:

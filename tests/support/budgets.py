@@ -1,6 +1,5 @@
 """Patches that shrink trainings, studies and plans in this process, so that examples run as printed."""
 
-import inspect
 import itertools
 from dataclasses import replace
 from pathlib import Path
@@ -11,12 +10,13 @@ from fmu_env.controllers import adp
 from fmu_env.controllers.classical import identification
 from fmu_env.controllers.registry import DEFAULT_AGENT
 from fmu_env.envs.problem import Problem
-from fmu_env.fmi.plants import Plants
 from fmu_env.workflow import demo, study, study_trial, train
 from fmu_env.workflow.fitting import agent_settings
 from fmu_env.workflow.run import RECORD, Run
 from fmu_env.workflow.study_file import StudyFile
 from fmu_env.workflow.study_pool import Outcome
+
+from .plant_runs import run_plants_here
 
 STEPS = 200
 MOST = {"warm_up": 100, "capacity": 1_000, "batch": 8, "updates_per_step": 0.05, "probing_steps": 5_000}
@@ -27,16 +27,6 @@ def shrink_budgets(patch):
     _shrink_studies(patch)
     patch.setattr(identification, "STEPS_IN_PASS", 0)
     patch.setattr(identification, "FITS", ((200, 1e-2),))
-
-
-def run_plants_here(patch):
-    """Starting a worker takes longer than a small training."""
-    create, signature = Plants.__init__, inspect.signature(Plants.__init__)
-
-    def without_workers(*arguments, **options):
-        create(**signature.bind(*arguments, **options).arguments | {"workers": 0})
-
-    patch.setattr(Plants, "__init__", without_workers)
 
 
 def _small(problem, agent, settings):

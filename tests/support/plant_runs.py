@@ -1,10 +1,12 @@
 """Driving the test plants, and the closed forms that they must follow."""
 
+import inspect
 from contextlib import closing
 
 import numpy as np
 
 import fmu_env
+from fmu_env.fmi.plants import Plants
 
 from .tasks import LAG_BODY
 
@@ -46,6 +48,16 @@ def opened(task, num_envs=None, record=("y",), **options):
     if num_envs is None:
         return closing(fmu_env.make(task, record=record, **options))
     return closing(fmu_env.make_vec(task, num_envs, record=record, **options))
+
+
+def run_plants_here(patch):
+    """Starting a worker takes longer than a small training."""
+    create, signature = Plants.__init__, inspect.signature(Plants.__init__)
+
+    def without_workers(*arguments, **options):
+        create(**signature.bind(*arguments, **options).arguments | {"workers": 0})
+
+    patch.setattr(Plants, "__init__", without_workers)
 
 
 def assert_converged(found, exact):
