@@ -91,6 +91,9 @@ def train(
     start_from: Annotated[
         Path | None, Option(metavar="RUN", help="Begin with the networks of this run of the same agent.")
     ] = None,
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Spread the plant's instances over this Ray cluster.")
+    ] = None,
 ) -> None:
     """Train or calibrate a controller into a run folder."""
     from fmu_env.workflow.train import train
@@ -106,6 +109,7 @@ def train(
         resume=resume,
         settings=settings,
         start_from=start_from,
+        ray=ray,
     )
     print(f"Run: {run.folder}")
 

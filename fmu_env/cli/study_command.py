@@ -16,13 +16,14 @@ def study(
     file: Annotated[Path, Argument(metavar="STUDY.toml", help="A study file.")],
     out: Annotated[Path | None, Option(help="The study's folder; by default runs/STUDY-study.")] = None,
     jobs: Annotated[int | None, Option(min=1, help="Trials at a time; by default one for each core.")] = None,
+    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run the trials on this Ray cluster.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON alone.")] = False,
 ) -> None:
     """Train and compare many variants of a task. A stopped study goes on where it was."""
     from fmu_env.cli.output import print_json, print_table
     from fmu_env.workflow.study import study
 
-    done = study(file, out=out, jobs=jobs)
+    done = study(file, out=out, jobs=jobs, ray=ray)
     if as_json:
         print_json({"results": done.results, "summary": done.summary, "fronts": done.fronts})
     else:

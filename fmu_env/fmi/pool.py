@@ -4,14 +4,18 @@ import itertools
 import math
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 import psutil
 
 from fmu_env.errors import FmuEnvError, PlantError
-from fmu_env.fmi.exchange import BUSY, FAILED, allocate
+from fmu_env.fmi.exchange import BUSY, FAILED, Exchange, allocate
 from fmu_env.fmi.failure import BYSTANDER, Failure
 from fmu_env.fmi.remote import Inbox, Remote, WorkerDied
 from fmu_env.fmi.setup import MAX_LIBRARY_COPIES, Binary, Handling, Wiring
@@ -25,9 +29,13 @@ LEAK_SHARE = 0.05
 RETIREMENT_AGE = 10.0
 URGENT_LEAK_BYTES = 200_000_000
 MEMORY_CHECK_PERIOD = 0.05
+CORES_VARIABLE = "FMU_ENV_CORES"
+"""Set for the processes on a cluster's node, whose share of it is a count and no set of cores."""
 
 
 def usable_cores() -> int:
+    if (given := os.environ.get(CORES_VARIABLE, "")).isdecimal() and int(given):
+        return int(given)
     process = psutil.Process()
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
 
@@ -60,10 +68,46 @@ class Shard:
         self._batch.close()
 
 
+class ShardHandle(Protocol):
+    """What a pool needs of a `Remote`."""
+
+    waiting: bool
+
+    def send(self, target: str, *arguments: Any) -> None: ...
+    def receive(self) -> Any: ...
+    def memory(self) -> int: ...
+    def last_output(self) -> list[str]: ...
+    def close(self) -> None: ...
+
+
+class Elsewhere(Protocol):
+    """Other machines, on which a pool can have its workers."""
+
+    def reserve(self, wanted: int) -> int:
+        """How many workers can run at once."""
+
+    def hire(
+        self, exchange: Exchange, number: int, timeout: float, wiring: Wiring, handling: Handling
+    ) -> ShardHandle: ...
+
+
+_elsewhere: ContextVar[Elsewhere | None] = ContextVar("elsewhere", default=None)
+
+
+@contextmanager
+def workers_on(elsewhere: Elsewhere | None) -> Iterator[None]:
+    """The pools that are made in this context have their workers there, for as long as they live."""
+    token = _elsewhere.set(elsewhere)
+    try:
+        yield
+    finally:
+        _elsewhere.reset(token)
+
+
 @dataclass
 class _Worker:
     number: int
-    remote: Remote
+    remote: ShardHandle
     born: float = field(default_factory=time.monotonic)
     resets: int = 0
     libraries_loaded: int = 0
@@ -81,15 +125,15 @@ class Pool:
     def __init__(
         self, binary: Binary, wiring: Wiring, handling: Handling, size: int, workers: int, timeout: float
     ) -> None:
-        if handling.isolation == "process":
-            workers = size
-        elif handling.isolation == "library":
-            workers = max(workers, math.ceil(size / MAX_LIBRARY_COPIES))
         if handling.isolation == "process" and size > MAX_WORKERS:
             raise PlantError(
                 f"{binary.name} needs a process for each instance, which allows {MAX_WORKERS} environments"
                 f" and not {size}."
             )
+        rows_each = {"process": 1, "library": MAX_LIBRARY_COPIES}.get(handling.isolation, size)
+        self._fewest_shares = math.ceil(size / rows_each)
+        self._elsewhere = _elsewhere.get()
+        workers = max(self._elsewhere.reserve(size) if self._elsewhere else workers, self._fewest_shares)
         self._scratch, self._timeout = binary.folder.parent, timeout
         self._wiring, self._handling = wiring, handling
         file = self._scratch / "exchange"
@@ -120,6 +164,8 @@ class Pool:
 
     def _reset_active(self) -> dict[int, Failure]:
         active, owners = self.exchange.active, self.exchange.owners
+        if self._elsewhere:
+            self._hand_out_lost_shares(self._elsewhere)
         for index, share in enumerate(self._shares):
             rows = share[active[share]]
             if len(rows):
@@ -133,6 +179,15 @@ class Pool:
         self._lost = {row: failure for row, failure in self._lost.items() if not active[row]}
         return self._run(reset=True)
 
+    def _hand_out_lost_shares(self, elsewhere: Elsewhere) -> None:
+        """Where no CPU takes the place of a lost one, each of the other workers takes some of its rows."""
+        alive = [index for index, number in enumerate(self._current) if number in self._workers]
+        lost = [share for index, share in enumerate(self._shares) if index not in alive]
+        if lost and len(alive) >= max(elsewhere.reserve(len(self._shares)), self._fewest_shares):
+            extras = zip(alive, np.array_split(np.concatenate(lost), len(alive)), strict=True)
+            self._shares = [np.concatenate([self._shares[index], extra]) for index, extra in extras]
+            self._current = [self._current[index] for index in alive]
+
     def step(self) -> dict[int, Failure]:
         if self._interrupted:
             raise FmuEnvError("The last call was interrupted. Reset the environment before stepping it.")
@@ -144,8 +199,12 @@ class Pool:
 
     def _hire(self) -> _Worker:
         number = next(self._numbers)
-        has_own_core = len(self._workers) < usable_cores() - 1
-        remote = Remote(self._scratch, self._timeout, Shard, number, has_own_core, *self._shard_arguments)
+        remote: ShardHandle
+        if self._elsewhere:
+            remote = self._elsewhere.hire(self.exchange, number, self._timeout, self._wiring, self._handling)
+        else:
+            has_own_core = len(self._workers) < usable_cores() - 1
+            remote = Remote(self._scratch, self._timeout, Shard, number, has_own_core, *self._shard_arguments)
         worker = self._workers[number] = _Worker(number, remote)
         return worker
 

@@ -27,8 +27,11 @@ SOON = 300e-6
 
 class WorkerDied(Exception):
     def __init__(self, cause: str, output: list[str]) -> None:
-        super().__init__(cause)
+        super().__init__(cause, output)
         self.cause, self.output = cause, output
+
+    def __str__(self) -> str:
+        return self.cause
 
 
 class Inbox:

@@ -53,6 +53,9 @@ class Record(BaseModel):
     start_from: Start | None = None
     finished: bool = False
 
+    def text(self) -> str:
+        return self.model_dump_json(indent=2) + "\n"
+
 
 class Run:
     """A trained or calibrated controller on disk, with its own copy of the task, plant and cycles."""
@@ -198,4 +201,4 @@ def _write_checkpoint(folder: Path, state: dict[str, Any]) -> None:
 
 def _write_record(folder: Path, record: Record) -> None:
     with replacing(folder / RECORD) as draft:
-        draft.write_text(record.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        draft.write_text(record.text(), encoding="utf-8")

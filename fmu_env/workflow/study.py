@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -10,14 +10,17 @@ from pathlib import Path
 import filelock
 from rich.console import Console
 
+from fmu_env.cluster.connection import connected
+from fmu_env.cluster.hosts import Cluster
 from fmu_env.errors import RunError
 from fmu_env.workflow.folders import RUNS, STUDY_MARKER, STUDY_RESULTS
 from fmu_env.workflow.report.metrics import Metrics, read_metrics
 from fmu_env.workflow.report.page import Table
 from fmu_env.workflow.report.study import summary_table, unknown_names, write_study_report
+from fmu_env.workflow.study_cluster import ClusterSlot
 from fmu_env.workflow.study_file import StudyFile
 from fmu_env.workflow.study_plan import Trial, trials, variants
-from fmu_env.workflow.study_pool import default_jobs, run_trials
+from fmu_env.workflow.study_pool import default_jobs, local_slots, run_trials
 from fmu_env.workflow.study_results import Row, flat_summary, pareto_fronts, summarise, trial_rows, write_rows
 from fmu_env.workflow.study_trial import stored_results
 
@@ -51,6 +54,7 @@ def study(
     *,
     out: str | PathLike[str] | None = None,
     jobs: int | None = None,
+    ray: str | None = None,
     progress: bool = True,
 ) -> Study:
     """Run the trials of a study file that are not finished yet, and write its report.
@@ -60,6 +64,7 @@ def study(
     Args:
         out: the study's folder. By default `runs/NAME-study`, for a file `NAME.toml`.
         jobs: how many trials run at once. By default one for each core, as far as memory allows.
+        ray: the address of a Ray cluster that runs the trials, by default one on each of its CPUs.
     """
     if jobs is not None and jobs < 1:
         raise RunError("A study needs at least one job.")
@@ -70,12 +75,13 @@ def study(
         if variant.error:
             logger.warning("%s cannot run: %s", variant.name, variant.error)
 
-    with _claimed(folder):
+    with nullcontext() if ray is None else connected(ray) as cluster, _claimed(folder):
         all_trials = list(trials(planned, given.seeds, folder.resolve()))
         for trial in all_trials:
             if trial.error and not trial.variant.error:
                 logger.warning("%s, seed %d, cannot run: %s", trial.variant.name, trial.seed, trial.error)
-        errors = _finish(all_trials, jobs or default_jobs(), progress)
+        jobs = jobs or (max(cluster.cpus(), 1) if cluster else default_jobs())
+        errors = _finish(all_trials, jobs, cluster, progress)
         rows: list[Row] = []
         logs: dict[str, list[Metrics]] = {variant.name: [] for variant in planned}
         for trial in all_trials:
@@ -96,7 +102,9 @@ def study(
     return Study(folder, rows, summary, fronts, summary_table(summary, given.report.figures))
 
 
-def _finish(all_trials: Sequence[Trial], jobs: int, progress: bool) -> dict[Path | None, str]:
+def _finish(
+    all_trials: Sequence[Trial], jobs: int, cluster: Cluster | None, progress: bool
+) -> dict[Path | None, str]:
     """Runs what is left, seed by seed. Returns the errors by run folder."""
     left = {
         trial.folder: trial
@@ -108,7 +116,9 @@ def _finish(all_trials: Sequence[Trial], jobs: int, progress: bool) -> dict[Path
     )
     console.print(f"{len(left)} of {len(all_trials)} trials to run, up to {jobs} at a time.")
     errors, warned = {}, set()
-    with closing(run_trials(list(left.values()), jobs)) as outcomes:
+    jobs = min(jobs, len(left))
+    places = nullcontext([ClusterSlot(cluster) for _ in range(jobs)]) if cluster else local_slots(jobs)
+    with places as slots, closing(run_trials(list(left.values()), slots)) as outcomes:
         for count, (trial, error, warnings) in enumerate(outcomes, 1):
             for warning in warnings:
                 if warning not in warned:

@@ -2,11 +2,11 @@
 
 import math
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import psutil
 
@@ -30,26 +30,50 @@ def default_jobs() -> int:
     return max(1, min(usable_cores(), int(psutil.virtual_memory().available / TRIAL_BYTES)))
 
 
-def run_trials(trials: Sequence[Trial], jobs: int) -> Generator[Outcome]:
+class Slot(Protocol):
+    """A place for one trial at a time. `finish` is called in a thread, and `close` ends its wait."""
+
+    def start(self, trial: Trial) -> None: ...
+    def finish(self, trial: Trial) -> Outcome: ...
+    def close(self) -> None: ...
+
+
+def run_trials(trials: Sequence[Trial], slots: Sequence[Slot]) -> Generator[Outcome]:
     """Yields each outcome as it comes. Closing the iterator ends all workers."""
-    waiting, jobs = deque(trials), min(jobs, len(trials))
-    running: dict[Future[Outcome], _Slot] = {}
+    waiting, idle = deque(trials), deque(slots)
+    running: dict[Future[Outcome], Slot] = {}
     # Threads only wait for replies. Workers are started and ended here, where Ctrl-C arrives.
-    with closing(Scratch()) as scratch, ThreadPoolExecutor(max(jobs, 1)) as threads:
-        slots = [_Slot(scratch.path, cores) for cores in _shares_of_cores(jobs)]
+    with ThreadPoolExecutor(max(len(slots), 1)) as threads:
         try:
             while waiting or running:
-                for slot in slots:
-                    if waiting and slot not in running.values():
-                        slot.start()
-                        running[threads.submit(slot.run, waiting.popleft())] = slot
+                while waiting and idle:
+                    try:
+                        idle[0].start(trial := waiting.popleft())
+                    except FmuEnvError as error:
+                        yield Outcome(trial, str(error))
+                    else:
+                        slot = idle.popleft()
+                        running[threads.submit(slot.finish, trial)] = slot
+                # On a cluster, another slot may be waiting for the CPU that an idle one holds.
+                while idle:
+                    idle.pop().close()
                 # On Windows, a wait without a timeout cannot be interrupted.
                 for future in wait(running, 1, FIRST_COMPLETED).done:
-                    del running[future]
+                    idle.append(running.pop(future))
                     yield future.result()
         finally:
             for slot in slots:
                 slot.close()
+
+
+@contextmanager
+def local_slots(jobs: int) -> Iterator[Sequence[Slot]]:
+    with closing(Scratch()) as scratch:
+        yield [_LocalSlot(scratch.path, cores) for cores in _shares_of_cores(jobs)]
+
+
+def stopped(death: WorkerDied) -> str:
+    return "\n".join([f"The trial stopped: {death.cause}.", *death.output])
 
 
 def _shares_of_cores(jobs: int) -> list[list[int]]:
@@ -61,17 +85,17 @@ def _shares_of_cores(jobs: int) -> list[list[int]]:
     return [cores[index % len(cores) :: jobs] for index in range(jobs)]
 
 
-class _Slot:
+class _LocalSlot:
     """A worker is kept from trial to trial, since loading torch takes seconds."""
 
     def __init__(self, scratch: Path, cores: list[int]) -> None:
         self._scratch, self._cores = scratch, cores
         self._worker: Remote | None = None
 
-    def start(self) -> None:
+    def start(self, trial: Trial) -> None:
         self._worker = self._worker or Remote(self._scratch, math.inf, TrialRunner, Path.cwd(), self._cores)
 
-    def run(self, trial: Trial) -> Outcome:
+    def finish(self, trial: Trial) -> Outcome:
         worker = self._worker
         assert worker
         try:
@@ -86,7 +110,7 @@ class _Slot:
             return Outcome(trial, str(error))
         except WorkerDied as death:
             self._worker = None
-            return Outcome(trial, "\n".join([f"The trial stopped: {death.cause}.", *death.output]))
+            return Outcome(trial, stopped(death))
 
     def close(self) -> None:
         if worker := self._worker:

@@ -5,6 +5,7 @@ import logging
 import os
 from logging.handlers import BufferingHandler
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -50,13 +51,18 @@ class TrialRunner:
         return [record.getMessage() for record in self._log.buffer]
 
     def close(self) -> None:
+        logging.getLogger("fmu_env").removeHandler(self._log)
         self._log.close()
+
+
+def training_options(recipe: Recipe, seed: int, folder: Path, start_from: Path | None) -> dict[str, Any]:
+    own = {"seed": seed, "out": folder, "resume": True, "start_from": start_from}
+    return recipe.training.model_dump(exclude={"task"}) | own
 
 
 def _run(recipe: Recipe, seed: int, folder: Path, start_from: Path | None) -> None:
     asked = recipe.evaluation
-    options = recipe.training.model_dump(exclude={"task"}) | {"start_from": start_from}
-    run = train(recipe.problem, seed=seed, out=folder, resume=True, progress=False, **options)
+    run = train(recipe.problem, progress=False, **training_options(recipe, seed, folder, start_from))
     against = ["dp"] if asked.dp and recipe.problem.origin.file.vehicle else []
     results = evaluate(run, asked.cycles, repeat=asked.repeat, against=against, seed=asked.seed, report=False)
     own = results[: len(trips(run.problem, asked.cycles, asked.repeat))]

@@ -1,8 +1,9 @@
 """Training an agent into a run folder, so that a stop at any moment loses little."""
 
+import logging
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from fmu_env.cluster.connection import connected
+from fmu_env.cluster.spread import Spread
 from fmu_env.controllers.agent import Agent
 from fmu_env.controllers.registry import DEFAULT_AGENT, agent_type
 from fmu_env.controllers.torch_state import own_torch_state
@@ -17,6 +20,7 @@ from fmu_env.envs.episodes import most_envs
 from fmu_env.envs.factory import make_vec
 from fmu_env.envs.problem import Problem, TaskLike
 from fmu_env.errors import PlantError, RunError, TaskError
+from fmu_env.fmi.pool import workers_on
 from fmu_env.workflow.fitting import agent_settings, fitted, new_agent
 from fmu_env.workflow.folders import claimed, latest_run, unused_folder
 from fmu_env.workflow.metrics import Row, require_tensorboard, tensorboard_log, write_metrics
@@ -41,6 +45,7 @@ def train(
     resume: bool = False,
     settings: Mapping[str, Any] | None = None,
     start_from: RunLike | None = None,
+    ray: str | None = None,
     progress: bool = True,
 ) -> Run:
     """Train or calibrate a controller, and return its run.
@@ -53,7 +58,32 @@ def train(
         resume: go on with the run in `out`, or start it if there is none. A new budget is the total.
         settings: the agent's settings, over those of the task's [agents] table.
         start_from: a run of the same agent, whose networks this one begins with.
+        ray: the address of a Ray cluster, over which the plant's instances are spread.
     """
+    options: dict[str, Any] = {"seed": seed, "steps": steps, "minutes": minutes, "out": out, "resume": resume}
+    with (
+        nullcontext() if ray is None else connected(ray) as cluster,
+        opened_run(task, agent, settings=settings, start_from=start_from, **options) as run,
+    ):
+        if not run.record.finished:
+            _Training(run).finish(progress, Spread(cluster, run.problem.plant.path) if cluster else None)
+    return run
+
+
+@contextmanager
+def opened_run(
+    task: TaskLike,
+    agent: str | None,
+    *,
+    seed: int | None,
+    steps: int | None,
+    minutes: float | None,
+    out: str | PathLike[str] | None,
+    resume: bool,
+    settings: Mapping[str, Any] | None,
+    start_from: RunLike | None,
+) -> Iterator[Run]:
+    """Begin or reopen the run that `train` would finish, and hold its folder."""
     if (steps is not None and steps < 1) or (minutes is not None and not minutes > 0):
         raise RunError("The steps and minutes of a training must be more than zero.")
     if not 0 <= (seed or 0) <= MAX_SEED:
@@ -72,9 +102,7 @@ def train(
             run = _begin(
                 folder, problem, agent or DEFAULT_AGENT, seed or 0, steps, minutes, settings or {}, source
             )
-        if not run.record.finished:
-            _Training(run).finish(progress)
-    return run
+        yield run
 
 
 def _begin(
@@ -103,7 +131,7 @@ def _begin(
         start["start_from"] = start_of(source)
         take_over(source, untrained, agent)
         start["checkpoint"] = _checkpoint(untrained, 0.0, [])
-    budget = {"steps": steps or (None if minutes else settings.steps), "minutes": minutes}
+    budget: dict[str, Any] = {"steps": steps or (None if minutes else settings.steps), "minutes": minutes}
     return Run.create(
         folder, problem, agent=agent, seed=seed, settings=settings.model_dump(mode="json"), **budget, **start
     )
@@ -173,13 +201,14 @@ class _Training:
             self._seconds, self._metrics = checkpoint["seconds"], checkpoint["metrics"]
             torch.set_rng_state(checkpoint["random"])
 
-    def finish(self, progress: bool) -> None:
+    def finish(self, progress: bool, spread: Spread | None) -> None:
         run, record = self._run, self._run.record
         with ExitStack() as stack:
             report = stack.enter_context(progress_bar(f"{record.agent} on {record.task}", progress))
 
             def make_envs(num_envs: int, **options: Any) -> Any:
-                return stack.enter_context(closing(make_vec(run.problem, num_envs, **options)))
+                with workers_on(spread):
+                    return stack.enter_context(closing(make_vec(run.problem, num_envs, **options)))
 
             # A plant's state cannot be saved, so a resumed run starts new episodes, from new seeds.
             seed = int(np.random.SeedSequence([record.seed, self._agent.steps]).generate_state(1)[0])
@@ -199,6 +228,10 @@ class _Training:
                     self._save()
                 raise
         self._save()
+        if spread and not spread.hosts_started:
+            logging.getLogger("fmu_env").warning(
+                "%s has no batch of plants to spread, and ran here.", record.agent
+            )
         if self._agent.deployable:
             run.write_policy()
         run.update(finished=True)
