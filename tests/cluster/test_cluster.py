@@ -3,9 +3,11 @@
 import _thread
 import logging
 import shutil
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -209,9 +211,16 @@ def test_a_study_equals_the_local_one_after_a_lost_node_and_goes_on_after_a_stop
         assert fmu_env.evaluate(there, [tmp_path / "exam.csv"], report=False) == [figures]
 
 
-def test_another_version_on_a_node_is_refused(nodes, tmp_path, monkeypatch):
-    monkeypatch.setattr(hosts, "installation", lambda: "fmu-env 0.0.1")
-    own_task(tmp_path, "lag", REGULATOR, **TIMING)
+def test_a_node_with_another_fmu_env_or_none_is_refused(nodes, tmp_path, monkeypatch):
+    task = own_task(tmp_path, "lag", REGULATOR, **TIMING)
     (tmp_path / "study.toml").write_text('task = "task.toml"\nsweep.seeds = 1')
+    monkeypatch.setattr(hosts, "installation", lambda: "fmu-env 0.0.1")
     with pytest.raises(ClusterError, match=r"has fmu-env \d.*, and this is fmu-env 0\.0\.1"):
         fmu_env.study(tmp_path / "study.toml", out=tmp_path / "out", ray=nodes.address, progress=False)
+
+    absent = ModuleType("absent")
+    absent.Resident = type("Resident", (hosts.Resident,), {"__module__": "absent"})
+    monkeypatch.setitem(sys.modules, "absent", absent)
+    monkeypatch.setattr(hosts, "Resident", absent.Resident)
+    with pytest.raises(ClusterError, match=r"Install it there.*No module named 'absent'"):
+        fmu_env.train(task, out=tmp_path / "run", ray=nodes.address, settings={"num_envs": 1}, progress=False)

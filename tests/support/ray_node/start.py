@@ -1,7 +1,7 @@
 """Starts a Ray node with one CPU on loopback, prints the cluster's address, and lives until it is killed.
 
 `ray start` will not do. Even with the dashboard and usage statistics off, it starts the dashboard's
-process, which asks the metadata addresses of three clouds where it is.
+process, which asks the metadata addresses of three clouds where it is, and reports to Ray's makers.
 """
 
 import sys
