@@ -1,8 +1,10 @@
 """Find the table in a CSV, text or xlsx file, as spreadsheets and loggers save them."""
 
 import csv
+import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -65,17 +67,28 @@ def proven_mark(cells: list[str]) -> str | None:
 
 def read_table(path: Path) -> Table:
     """The named columns under the first row that has a time heading, without titles, blanks or footers."""
-    try:
-        check_size(path, path.stat().st_size)
+    with _reading(path):
         table = _read_workbook(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _read_text(path)
-    except (OSError, csv.Error) as error:
-        raise TaskError(f"{path} cannot be read: {error}") from error
     if table is None:
         raise TaskError(
             f"{path}: found no table. A cycle file is UTF-8 text or an xlsx workbook, with a row of column "
             "names such as 'time (s), speed (km/h)' and rows of numbers under it."
         )
     return table
+
+
+def content_digest(path: Path) -> bytes:
+    with _reading(path), path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").digest()
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        check_size(path, path.stat().st_size)
+        yield
+    except (OSError, csv.Error) as error:
+        raise TaskError(f"{path} cannot be read: {error}") from error
 
 
 def _read_text(path: Path) -> Table | None:

@@ -1,10 +1,12 @@
 """Drive cycles and other scenarios: signals over time, built in or from the user's files."""
 
+import copy
 import csv
 import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,7 @@ import numpy as np
 from fmu_env import models
 from fmu_env.errors import TaskError, suggest
 from fmu_env.storage import replacing
-from fmu_env.task.cycle_files import Column, Table, read_table
+from fmu_env.task.cycle_files import Column, Table, content_digest, read_table
 from fmu_env.task.cycle_headings import (
     ANGLES,
     GRADE,
@@ -27,6 +29,7 @@ from fmu_env.task.cycle_headings import (
 from fmu_env.task.cycle_values import elapsed_seconds, holds_timestamps, in_percent, numbers
 
 BUILTIN_FOLDER = Path(models.__file__).parent / "cycles"
+KEPT_CYCLES = 32
 
 STEEPEST_ROAD = 0.35  # rise over run
 # FASTSim's cycle files name no unit for the grade. Their format defines it as rise over run.
@@ -63,6 +66,12 @@ def load_cycle(name_or_path: str, folder: Path, speed_unit: str | None = None) -
     if speed_unit is not None and not SPEED.is_unit(speed_unit):
         raise TaskError(f'speed_unit = "{speed_unit}" is not known. Use "km/h", "mph" or "m/s".')
     path = _locate(str(name_or_path), Path(folder))
+    return copy.deepcopy(_read_cycle(path, speed_unit, content_digest(path)))
+
+
+@lru_cache(maxsize=KEPT_CYCLES)
+def _read_cycle(path: Path, speed_unit: str | None, digest: bytes) -> Cycle:
+    """One command binds its task many times, and a long file is slow to parse. `digest` notices an edit."""
     table = read_table(path)
     if len(table.lines) < 2:
         raise TaskError(f"{table.source}: a cycle needs at least two rows.")
