@@ -37,7 +37,8 @@ def inspect(
         print(f"\n{title}: {len(members)}")
         if shown:
             headings = ["Name", "Type", "Unit", "Start", "Min", "Max", "Description"]
-            print_table(headings, ([one_line(cell) for cell in _cells(each)] for each in shown))
+            rows = [[one_line(cell) for cell in _cells(each)] for each in shown]
+            (print_table if len(rows) <= MAX_ROWS else _print_aligned)(headings, rows)
         if len(shown) < len(members):
             print(f"...and {len(members) - len(shown)} more, which --all lists.")
 
@@ -70,6 +71,12 @@ def check(
         print(f"{verdict:8}{first}", *(f"{'':8}{line}" for line in rest), sep="\n", flush=True)
     if faults:
         raise SystemExit(f"{task} has {faults} {'fault' if faults == 1 else 'faults'}.")
+
+
+def _print_aligned(headings: list[str], rows: list[list[str]]) -> None:
+    """Without folding long cells, which takes rich a millisecond for each row."""
+    widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
+    print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (headings, *rows)))
 
 
 def _summary(facts: dict[str, Any]) -> list[str]:

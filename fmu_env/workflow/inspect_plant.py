@@ -51,7 +51,9 @@ def declared_range(variable: Variable) -> tuple[float | None, float | None]:
 
 def one_line(text: str) -> str:
     """An FMU's own text, with nothing in it that a terminal or a TOML comment would act on."""
-    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+    if not text.isprintable():
+        text = "".join(letter if letter.isprintable() else " " for letter in text)
+    return " ".join(text.split())
 
 
 def _facts(variable: Variable) -> dict[str, Any]:

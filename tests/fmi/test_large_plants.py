@@ -7,8 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
+from typer.testing import CliRunner
 
 import fmu_env
+from fmu_env.cli.main import app
 from fmu_env.compiler import compile_library, host_platform
 from fmu_env.fmi import banded, description
 from fmu_env.fmi.cvode import Cvode
@@ -138,3 +140,10 @@ def test_a_large_description_is_parsed_once_and_again_when_it_changes(tmp_path, 
     assert Description.read(tmp_path).variables == first.variables
     assert Description.read(write_fmu(tmp_path, 4_000, 'start="7"')).variables["u"].start == 7
     assert gc.isenabled()
+
+
+def test_inspect_lists_all_of_many_variables_in_columns(tmp_path):
+    output = CliRunner().invoke(app, ["inspect", str(write_fmu(tmp_path, 100)), "--all"]).output
+    heading, *rows = output.partition("Other variables: 200\n")[2].splitlines()
+    assert [row.split()[0] for row in rows[99:101]] == ["x99", "der(x0)"]
+    assert (len(rows), {row.index("Real") for row in rows}) == (200, {heading.index("Type")})
