@@ -113,7 +113,7 @@ class Rig:
         exchange = self._exchange
         failure = self._start(0, episode)
         outputs = [] if failure else [exchange.outputs[0].copy()]
-        started, seconds = time.perf_counter(), 0.0
+        started, seconds, longest = time.perf_counter(), 0.0, 0.0
         for tick in range(0 if failure else episode.ticks):
             if neighbour is not None:
                 over = exchange.status[1] != RUNNING or exchange.ticks[1] >= neighbour.ticks
@@ -124,8 +124,11 @@ class Rig:
             if failure := self._step(0, episode):
                 break
             outputs.append(exchange.outputs[0].copy())
-            seconds = time.perf_counter() - started
-            late = trial in ("hurried", "scouting") and tick >= FEWEST_TICKS and seconds > SECONDS_PER_RUN
+            before, seconds = seconds, time.perf_counter() - started
+            # The longest tick does not count, since one may wait for the stiff solver to be compiled.
+            longest = max(longest, seconds - before)
+            hurried = trial in ("hurried", "scouting") and tick >= FEWEST_TICKS
+            late = hurried and seconds - longest > SECONDS_PER_RUN
             if late or exchange.status[0] == ENDED:
                 break
             if trial == "scouting":
