@@ -51,7 +51,7 @@ class Case:
             played = [[*env.step(action)[-1]["signals"].values()] for action in self.actions]
         self.outputs, self.commands = np.hsplit(np.array(played), [len(outputs)])
         self._exact = response(self.commands[:, 0])[:, None] if response else None
-        self._parameters = {name: each.value for name, each in bound.file.parameters.items()}
+        self.parameters = {name: each.value for name, each in bound.file.parameters.items()}
         self.wiring = {
             "fmu": str(self.problem.plant.path),
             "step": bound.step,
@@ -67,7 +67,7 @@ class Case:
 
     @property
     def by_hand(self) -> Callable[[], FmpyEnv]:
-        return partial(_by_hand, self._parameters, action_size=self.commands.shape[1], **self.wiring)
+        return partial(_by_hand, self.parameters, action_size=self.commands.shape[1], **self.wiring)
 
     def outputs_by_hand(self) -> np.ndarray:
         with closing(self.by_hand()) as env:
@@ -82,9 +82,9 @@ class Case:
 
     @contextmanager
     def fmugym_command(self, seconds: float) -> Iterator[tuple[list[str | Path], Path]]:
-        names = [*self._parameters, *self.wiring["boolean_inputs"]]
+        names = [*self.parameters, *self.wiring["boolean_inputs"]]
         references = {name: self.problem.variables[name].reference for name in names}
-        given = {"commands": self.commands.tolist(), "parameters": self._parameters, "references": references}
+        given = {"commands": self.commands.tolist(), "parameters": self.parameters, "references": references}
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "case.json")
             file.write_text(json.dumps(self.wiring | given))
@@ -137,10 +137,9 @@ def _by_hand(parameters: dict[str, float], **wiring: Any) -> FmpyEnv:
 if __name__ == "__main__":
     quick = is_quick(__doc__)
     fmugym_python()
-    inputs.truck_run()
+    inputs.truck_controller()
     for name in QUICK_CASES if quick else CASES:
         case(name, quick)
     if not quick:
-        inputs.truck_controller()
         for task in (inputs.lag(inputs.WIDE // 10), inputs.rod(inputs.STIFF // 10)):
             fmu_env.make(task).close()

@@ -42,7 +42,7 @@ def step_time(
     )
     command = [host, library, description.guid, (folder / "resources").as_uri()]
     command += [step or description.defaultExperiment.stepSize, samples, len(inputs), *inputs, *outputs]
-    return float(subprocess.check_output(list(map(str, command)), env=os.environ | environment).split()[-1])
+    return float(subprocess.check_output(list(map(str, command)), env=os.environ | environment))
 
 
 def export_time(run: Path, runtime: str, folder: Path) -> float:

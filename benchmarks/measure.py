@@ -29,10 +29,14 @@ class Pace(NamedTuple):
     step: float
 
 
-def is_quick(description: str | None) -> bool:
+def quick_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--quick", action="store_true", help="a small size, which only shows that it works")
-    return parser.parse_args().quick
+    return parser
+
+
+def is_quick(description: str | None) -> bool:
+    return quick_parser(description).parse_args().quick
 
 
 def table(*headings: str, text: int = 1) -> None:

@@ -34,7 +34,7 @@ SECTIONS = {
     "startup": own("startup.py"),
     "single-env": own("single_env.py"),
     "vector-envs": own("vector_envs.py"),
-    "vehicles": Section("vehicles.py", "vehicles.py --vehicles fuel-cell --cycle us06 --envs 16 --rounds 1"),
+    "vehicles": Section("vehicles.py"),
     "training": own("training.py"),
     "sac-update": Section("sac_update.py --rounds 3"),
     "adp": Section("adp.py"),

@@ -1,6 +1,6 @@
 """Time and peak memory at a size and at ten times that size. Each is measured in a new process.
 
-Times leave out imports and probes. Memory is that of the process and its workers.
+Run cases.py first, so that no plant is built meanwhile. Memory is that of the process and its workers.
 """
 
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 from time import perf_counter
 
 import inputs
-from measure import alone, is_quick, row, seconds_of, table
+from measure import alone, quick_parser, row, seconds_of, table
 
 import fmu_env
 
@@ -84,23 +84,23 @@ def dp(seconds: int) -> Times:
 
 # The larger size, and that of --quick.
 SIZES: dict[Callable[[int], Times], tuple[int, int | None]] = {
-    with_envs: (4_000, 40),
+    with_envs: (4_000, None),
     with_steps: (20_000, None),
     with_variables: (inputs.WIDE, None),
     with_states: (inputs.STIFF, None),
     training: (1_000_000, None),
-    on_a_trip: (inputs.DAY, None),
-    dp: (inputs.DAY, None),
+    on_a_trip: (inputs.DAY, 2_000),
+    dp: (inputs.DAY // 8, None),
 }
 
 
 def main() -> None:
-    quick = is_quick(__doc__)
-    if not quick:
-        inputs.truck_controller(), inputs.rod(), inputs.rod(inputs.STIFF // 10)  # Building takes memory too.
+    parser = quick_parser(__doc__)
+    parser.add_argument("--day-of-dp", action="store_true", help="only DP, up to a day-long cycle")
+    given = parser.parse_args()
     table("What", "Size", "Seconds", "MB", "Ten times: seconds", "MB", "Time ratio", "Memory ratio")
-    for work, sizes in SIZES.items():
-        if size := sizes[quick]:
+    for work, sizes in ({dp: (inputs.DAY, None)} if given.day_of_dp else SIZES).items():
+        if size := sizes[given.quick]:
             (small, least), (large, most) = (alone(work, each) for each in (size // 10, size))
             for what, seconds in small.items():
                 row(what, size // 10, seconds, least, large[what], most, large[what] / seconds, most / least)
