@@ -32,6 +32,12 @@ class Synthesis(Table):
     """The most that is spent on accelerating and climbing, in W/kg."""
     grade: Annotated[float, Field(ge=0, le=0.2)] = 0.04
     """The steepest hills, which one run in five has."""
+    roads: tuple[Positive, Positive, Positive] = (2.2, 0.8, 0.55)
+    """How common runs on streets, main roads and motorways are. Small weights make the cycles differ more."""
+    calm: Positive = 2.6
+    """Calm drivers use little of the power and acceleration. At 1.3, fierce ones are as common."""
+    unrest: Positive = 1.0
+    """A factor on the drivers' wandering about their speed."""
 
 
 def synthesised(settings: Synthesis) -> list[Cycle]:
@@ -40,7 +46,7 @@ def synthesised(settings: Synthesis) -> list[Cycle]:
 
 def _cycle(settings: Synthesis, number: int) -> Cycle:
     random = np.random.default_rng([settings.seed, number])
-    mix, rows = random.dirichlet([2.2, 0.8, 0.55]), [(0.0, 0.0)]
+    mix, rows = random.dirichlet(settings.roads), [(0.0, 0.0)]
     while len(rows) < SECONDS:
         rows += [(0.0, 0.0)] * int(2 + random.exponential(16))
         rows += _run(settings, random.choice(len(ROADS), p=mix), random)
@@ -52,7 +58,7 @@ def _cycle(settings: Synthesis, number: int) -> Cycle:
 
 def _run(settings: Synthesis, road: int, random: np.random.Generator) -> list[tuple[float, float]]:
     """Speed and grade for each second from a stop to the next."""
-    temper = 0.2 + 0.8 * random.beta(1.3, 2.6)
+    temper = 0.2 + 0.8 * random.beta(1.3, settings.calm)
     is_test_driver = random.random() < 0.15
     restlessness = 0 if is_test_driver else random.uniform(0.03, 0.12) + 0.3 * temper * random.random()
     response, reaction = (
@@ -79,7 +85,7 @@ def _run(settings: Synthesis, road: int, random: np.random.Generator) -> list[tu
             grade = hills * np.sin(phase + 2 * np.pi * distance / wavelength)
             powered = max(temper * settings.power / max(speed, 1) - GRAVITY * grade, 0.05)
             wanted = max(min((aim - speed) / response, hardest, powered), -braking)
-            jitter = 0.75 * jitter + restlessness * random.normal() * 10 / max(speed, 8)
+            jitter = 0.75 * jitter + settings.unrest * restlessness * random.normal() * 10 / max(speed, 8)
             acceleration += reaction * (wanted + jitter - acceleration)
             speed = max(speed + acceleration, 0.0)
             hold -= 1 if abs(aim - speed) < 1.5 else 0.05
