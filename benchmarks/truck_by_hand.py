@@ -42,7 +42,7 @@ class TruckEnv(FmpyEnv):
             reward=lambda outputs: 0.0,
         )
         self._whole_trip, self._cycles = whole_trip, TRUCK.task(training=not whole_trip).trip.cycles
-        self.observation_space = gymnasium.spaces.Box(-1.0, 1.0, (8,), np.float32)
+        self.observation_space = gymnasium.spaces.Box(-1.0, 1.0, (10,), np.float32)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
         gymnasium.Env.reset(self, seed=seed)
@@ -62,7 +62,8 @@ class TruckEnv(FmpyEnv):
         )
         covered = speeds[: self._start].sum()
         left = 1 - covered / self._distance
-        soc = min(0.159 + 0.691 * left + (0.006 + 0.1 * left) * random.uniform(-1.5, 1.5, 2).sum(), 0.9)
+        scatter = (0.006 + 0.1 * left) * random.uniform(0.2, 1.3) * random.uniform(-1.3, 1.3, 2).sum()
+        soc = min(0.161 + 0.689 * left - 1.05e-5 * self._speeds[0] ** 2 + scatter, 0.9)
         self.parameters = {
             "v0": self._speeds[0],
             "distance0": covered,
@@ -70,6 +71,7 @@ class TruckEnv(FmpyEnv):
         }
         super().reset()
         self._running, self._past_speeds = False, [self._speeds[0]] * 9
+        self._acceleration = self._speeds[1] - self._speeds[0]
         return self._observation(), {}
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
@@ -79,8 +81,8 @@ class TruckEnv(FmpyEnv):
         self._past_speeds = [*self._past_speeds[1:], speed]
         observation = self._observation()
         price = 5.6e-5 * (1 - 0.02 * self._urgency - 0.015 * self._urgency**3)
-        stored = energy - old_energy - heat + old_heat + 1.75 * (shaft**2 - old_shaft**2)
-        usual = price * 0.9e-7 * (0.6 * demand**2 + 0.4 * old_demand**2) - 141e3 * max(price - 5.66e-5, 0)
+        stored = energy - old_energy - 1.12 * (heat - old_heat) + 1.75 * (shaft**2 - old_shaft**2)
+        usual = price * 1e-7 * (0.6 * demand**2 + 0.4 * old_demand**2) - 141e3 * max(price - 5.66e-5, 0)
         broke = not 0.05 <= soc <= 0.98
         return (
             observation,
@@ -105,9 +107,10 @@ class TruckEnv(FmpyEnv):
     def _observation(self) -> np.ndarray:
         (soc, distance, speed, demand, *_), tick = self.outputs, self._tick
         left = max(min(1 - distance / self._distance, 1.15 * (1 - (self._start + tick) / self._duration)), 0)
-        self._urgency = clip((soc - 0.159 - 0.691 * left) / (0.006 + 0.1 * left), 3)
-        acceleration = self._speeds[tick + 1] - self._speeds[tick]
-        coming = (37287 * acceleration + 2741 + 4.2 * speed**2) * speed
+        self._urgency = clip((soc + 1.05e-5 * speed**2 - 0.161 - 0.689 * left) / (0.006 + 0.1 * left), 3)
+        acceleration, lag = self._speeds[tick + 1] - self._speeds[tick], self._speeds[tick] - speed
+        jerk, self._acceleration = acceleration - self._acceleration, acceleration
+        coming = (37287 * max(-5, min(1.25 * acceleration + lag / 2, 3)) + 2741 + 4.2 * speed**2) * speed
         trend = speed - self._past_speeds[0]
         values = [
             self._urgency / 3,
@@ -115,6 +118,8 @@ class TruckEnv(FmpyEnv):
             demand / 4.5e5,
             speed / 20 - 1,
             acceleration,
+            jerk / 0.6,
+            lag / 4,
             coming / 4.5e5,
         ]
         return np.array([clip(each, 1) for each in (*values, trend / 6, 2 * self._running - 1)], np.float32)

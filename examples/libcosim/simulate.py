@@ -14,6 +14,8 @@ from libcosimpy.CosimSlave import CosimLocalSlave
 from fmu_env.catalog import builtin_plants
 from fmu_env.task.cycles import load_cycle
 
+TRACE = ("v_ref", "a_ref")
+
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("controller", type=Path, help="the controller FMU, of either kind")
 parser.add_argument("--substeps", type=int, default=10, help="the master's steps in a second")
@@ -40,7 +42,7 @@ def in_truck(*names: str) -> list[int]:
 for name, variable in controller_variables.items():
     own = (controller, variable.valueReference)
     connect = getattr(execution, f"connect_{variable.type.lower()}_variables")
-    if name == "a_ref":
+    if name in TRACE:
         continue  # It comes from the cycle.
     if variable.causality == "input":
         connect(truck, *in_truck(name), *own)
@@ -54,10 +56,11 @@ for name, variable in controller_variables.items():
 cycle, observer = CosimManipulator.create_override(), CosimObserver.create_last_value()
 execution.add_manipulator(cycle)
 execution.add_observer(observer)
+trace_inputs = [controller_variables[name].valueReference for name in TRACE]
 for speed, acceleration in zip(speeds, np.diff(speeds), strict=False):
     # The trace holds for each second, as in training.
-    cycle.slave_real_values(truck, in_truck("v_ref", "a_ref"), [speed, acceleration])
-    cycle.slave_real_values(controller, [controller_variables["a_ref"].valueReference], [acceleration])
+    cycle.slave_real_values(truck, in_truck(*TRACE), [speed, acceleration])
+    cycle.slave_real_values(controller, trace_inputs, [speed, acceleration])
     if not execution.step(arguments.substeps):
         raise SystemExit("libcosim could not take a step.")
 

@@ -33,7 +33,8 @@ times = np.add.outer(np.arange(len(speeds)), [-0.001, 0.998]).ravel()
 table = np.column_stack([times, speeds.repeat(2), np.diff(speeds, append=speeds[-1]).repeat(2)])
 np.savetxt(folder / "cycle.csv", table, "%.12g", ",", header="time,v_ref,a_ref", comments="")
 
-variables = [v for v in fmpy.read_model_description(arguments.controller).modelVariables if v.name != "a_ref"]
+variables = fmpy.read_model_description(arguments.controller).modelVariables
+variables = [variable for variable in variables if variable.name not in ("v_ref", "a_ref")]
 settings = {
     "step": 1 / arguments.substeps,
     "stop_time": len(speeds) - 1,

@@ -4,6 +4,7 @@ A cycle is a chain of runs between stops. In each, a driver heads for a series o
 temper and the vehicle's power allow. Runs differ in road, temper, smoothness and hills.
 """
 
+from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
@@ -40,8 +41,9 @@ class Synthesis(Table):
     """A factor on the drivers' wandering about their speed."""
 
 
-def synthesised(settings: Synthesis) -> list[Cycle]:
-    return [_cycle(settings, number) for number in range(settings.cycles)]
+@lru_cache(maxsize=4)
+def synthesised(settings: Synthesis) -> tuple[Cycle, ...]:
+    return tuple(_cycle(settings, number) for number in range(settings.cycles))
 
 
 def _cycle(settings: Synthesis, number: int) -> Cycle:
