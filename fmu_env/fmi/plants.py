@@ -25,6 +25,8 @@ from fmu_env.fmi.unpacked import Unpacked
 from fmu_env.jit import sources_digest
 from fmu_env.storage import cache_folder, replacing
 
+PROBES = "probes"
+
 
 @dataclass(frozen=True)
 class Experiment:
@@ -84,20 +86,25 @@ def _close(batch: Batch | Pool, scratch: Scratch, owner: int) -> None:
         scratch.close()
 
 
-def _handling(plant: Unpacked, experiment: Experiment) -> Handling:
-    """The probe's verdict, kept for as long as the FMU, the task and this code stay the same."""
+def verdict_file(description: Description, experiment: Experiment) -> Path:
+    """The probe's verdict is kept for as long as the FMU, the task and this code stay the same."""
     wiring, choices = experiment.wiring, experiment.choices
     scripts, ticks = experiment.scripts, experiment.episode_ticks
     here = Path(__file__).parent
     code = sources_digest(here), sources_digest(here / "kernel")
-    key = hashlib.sha256(repr((plant.description.digest, wiring, choices, ticks, code)).encode())
+    key = hashlib.sha256(repr((description.digest, wiring, choices, ticks, code)).encode())
     for episode in (scripts[0].episode, scripts[0].disturbance):
         key.update(episode.parameters.tobytes() + episode.inputs.tobytes())
-    verdict = cache_folder("probes") / f"{key.hexdigest()}.json"
+    return cache_folder(PROBES) / f"{key.hexdigest()}.json"
+
+
+def _handling(plant: Unpacked, experiment: Experiment) -> Handling:
+    verdict = verdict_file(plant.description, experiment)
     # Environments that start together must get one verdict, and a probe's depends a little on the clock.
     with FileLock(verdict.with_suffix(".lock")):
         if not verdict.exists():
-            handling = Probe(plant, wiring, choices).find_handling(scripts, ticks)
+            probe = Probe(plant, experiment.wiring, experiment.choices)
+            handling = probe.find_handling(experiment.scripts, experiment.episode_ticks)
             with replacing(verdict) as draft:
                 draft.write_text(json.dumps(asdict(handling)))
         return Handling(**json.loads(verdict.read_text()))

@@ -15,9 +15,12 @@ from typing import Any
 from fmu_env.cluster.files import File, Files, listed, read_files, write_files
 from fmu_env.cluster.hosts import Cluster, Host, HostLost
 from fmu_env.cluster.job_host import JobHost, Report
+from fmu_env.envs.episodes import experiment
 from fmu_env.envs.problem import Problem
 from fmu_env.errors import FmuEnvError, RunError
+from fmu_env.fmi.plants import PROBES, verdict_file
 from fmu_env.fmi.remote import WorkerDied
+from fmu_env.storage import cache_folder
 from fmu_env.task.cycles import builtin_cycles
 from fmu_env.workflow.folders import LOCK, claimed
 from fmu_env.workflow.hook_files import hook_files
@@ -125,6 +128,9 @@ def _held_warnings() -> Iterator[list[str]]:
 def _job(run: Run, recipe: Recipe) -> tuple[bytes, Files]:
     paths = {name: path for name, path in listed(run.folder, RUN).items() if path != run.folder / LOCK}
     paths |= {f"{CODE}/{name}": path for name, path in hook_files(run.problem).items()}
+    # A probe depends a little on the clock, so all nodes follow the caller's.
+    if (verdict := verdict_file(run.problem.plant, experiment(run.problem))).exists():
+        paths[f"{PROBES}/{verdict.name}"] = verdict
     cycles = list(recipe.evaluation.cycles or ())
     for index, name in enumerate(cycles):
         if name.lower() not in builtin_cycles() and Path(name).is_file():
@@ -141,6 +147,8 @@ def _finish_copy(seed: int, evaluation: Evaluation, digest: str, folder: Path) -
     for name, path in listed(run, "").items():
         if _is_record(name):
             path.write_bytes(_with_code_folder(path.read_bytes(), str(code)))
+    verdicts = [(path.name, File.read(path)) for path in (folder / PROBES).glob("*")]
+    write_files(verdicts, cache_folder(PROBES))
     # An earlier job may have had other modules of the same names.
     own = {path.stem for path in code.glob("*")}
     for module in [module for module in sys.modules if module.partition(".")[0] in own]:

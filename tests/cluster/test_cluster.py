@@ -19,6 +19,7 @@ from fmu_env.cluster.connection import connected
 from fmu_env.cluster.resident import ClusterError
 from fmu_env.cluster.spread import Spread
 from fmu_env.fmi.pool import workers_on
+from fmu_env.storage import cache_folder
 from fmu_env.workflow import study_cluster
 from fmu_env.workflow.report.metrics import read_metrics
 from fmu_env.workflow.run import Run
@@ -202,6 +203,8 @@ def test_a_study_equals_the_local_one_after_a_lost_node_and_goes_on_after_a_stop
     killing.result()
     assert not done.failures and caplog.text.count("its node was lost") == 1
     assert read_metrics(stopped.folder)["seconds"][0] == pytest.approx(before_stop, rel=1e-5)
+    (verdict,) = cluster.folder.glob("cache/probes/*.json")
+    assert verdict.read_bytes() == (cache_folder("probes") / verdict.name).read_bytes()
     for seed, row in enumerate(done.results[:2]):
         here = fmu_env.train(task, seed=seed, start_from=source, out=tmp_path / f"here-{seed}", **options)
         (figures,) = fmu_env.evaluate(here, [tmp_path / "exam.csv"], report=False)

@@ -30,6 +30,8 @@ class LocalCluster:
         # The paths of Ray's sockets must be short.
         self.folder = Path(tempfile.mkdtemp(prefix="ray"))
         self._hidden, self._nodes, self.address = [str(hidden), tempfile.gettempdir()], {}, ""
+        # It spares the nodes a compiler's run.
+        shutil.copytree(cache_folder("logging"), self.folder / "cache/logging")
         self.start("head")
 
     def start(self, name):
@@ -41,7 +43,8 @@ class LocalCluster:
             "NODE_NAME": name,
             "NODE_SHARED": str(self.folder),
             "NODE_HIDDEN": json.dumps(self._hidden),
-            "NODE_VISIBLE": json.dumps([str(self.folder), str(cache_folder(""))]),
+            "NODE_VISIBLE": json.dumps([str(self.folder)]),
+            "FMU_ENV_CACHE": str(self.folder / "cache"),
             "PYTHONPATH": os.pathsep.join(filter(None, [str(NODE), os.environ.get("PYTHONPATH")])),
             "TMPDIR": str(home),
         }
