@@ -3,6 +3,7 @@
 Importing this package loads neither torch nor numba. Each function brings what it needs on first use.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -54,6 +55,9 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'fmu_env' has no attribute '{name}'")
     return getattr(import_module(f"fmu_env.{_MODULES[name]}"), name)
 
+
+# Unless this is set when it is loaded, ONNX Runtime reports its use to its maker. Workers inherit it.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 for _task in builtin_tasks():
     gymnasium.register(

@@ -10,6 +10,8 @@ import psutil
 import pytest
 from hypothesis import settings
 
+import fmu_env  # noqa: F401  It turns ONNX Runtime's telemetry off, before any test module loads that.
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -3,9 +3,12 @@
 import ctypes
 import json
 import math
+import os
 import sys
 from pathlib import Path
 from typing import Any, NoReturn
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Read as ONNX Runtime loads.
 
 import numpy as np
 import onnxruntime
