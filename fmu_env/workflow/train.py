@@ -15,6 +15,7 @@ from fmu_env.cluster.connection import connected
 from fmu_env.cluster.spread import Spread
 from fmu_env.controllers.agent import Agent
 from fmu_env.controllers.registry import DEFAULT_AGENT, agent_type
+from fmu_env.controllers.rl.learner import Learner
 from fmu_env.controllers.torch_state import own_torch_state
 from fmu_env.envs.episodes import most_envs
 from fmu_env.envs.factory import make_vec
@@ -118,7 +119,9 @@ def _begin(
     """Mistakes in the task, the settings and the plant show before anything is written."""
     problem = fitted(problem, agent)
     kind, settings, task = agent_type(agent), agent_settings(problem, agent, given), problem.task()
-    for section in ("actions", "observations", "reward"):
+    # On a vehicle, only a learner looks at the reward. The others go by the charge-corrected cost.
+    uses_reward = issubclass(kind, Learner) or not task.file.vehicle
+    for section in ("actions", "observations", *["reward"] * uses_reward):
         if not getattr(task.file, section):
             raise TaskError(f"{task.origin.path}: {section}: training needs at least one.")
     problem.task(training=True)
