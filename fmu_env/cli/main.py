@@ -1,5 +1,6 @@
 """The commands. Each parses, calls and prints, and imports its work only when it runs."""
 
+import io
 import logging
 import sys
 import tomllib
@@ -214,6 +215,8 @@ def _setting(text: str) -> tuple[str, Any]:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows, a pipe or a file may have no sign for an ohm.
+        sys.stdout.reconfigure(errors="backslashreplace")
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("Warning: %(message)s"))
     logging.getLogger("fmu_env").addHandler(handler)

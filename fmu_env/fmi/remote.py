@@ -137,10 +137,12 @@ class Remote:
             return f"it hung for over {self._timeout:g} s. If it is only slow, raise `timeout` under [plant]"
         if status < 0:
             return f"it crashed with {signal.Signals(-status).name}"
+        if status >= 0xC0000000:  # Windows' codes, such as 0xC0000005 for an access violation.
+            return f"it crashed with the code 0x{status:X}"
         return f"it ended its process with status {status}"
 
     def last_output(self) -> list[str]:
-        output = (self._folder / OUTPUT_FILE).read_text(errors="replace")
+        output = (self._folder / OUTPUT_FILE).read_text(encoding="utf-8", errors="replace")
         return [line[:500] for line in output.splitlines() if line.strip()][-REPORTED_LINES:]
 
 

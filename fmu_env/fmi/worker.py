@@ -70,6 +70,7 @@ def _watch(folder: Path, parent_id: int, timeout: float) -> NoReturn:
             with suppress(OSError):
                 if (folder / OUTPUT_FILE).stat().st_size > MAX_OUTPUT_BYTES:
                     os.ftruncate(2, 0)
+                    os.lseek(2, 0, os.SEEK_SET)  # On Windows, an inherited file does not append.
     _leave_orphaned(folder)
 
 
