@@ -19,6 +19,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 from truck_by_hand import TRUCK, TruckEnv
 
 import fmu_env
+from fmu_env.task.synthesis import synthesised
 from fmu_env.workflow.fairness import verdict
 
 GOOD = 3.0
@@ -40,8 +41,9 @@ def check_the_peers_env() -> None:
 
 
 def ours(seed: int, folder: Path) -> Iterator[Attempt]:
-    for power in range(16):
-        steps, started = round(10_000 * 2 ** (power / 2)), time.perf_counter()
+    for power in range(20):
+        synthesised.cache_clear()
+        steps, started = round(2_500 * 2 ** (power / 2)), time.perf_counter()
         run = fmu_env.train(TRUCK, seed=seed, steps=steps, out=folder / f"{seed}-{steps}", progress=False)
         seconds = time.perf_counter() - started
         yield steps, seconds, fmu_env.evaluate(run, against="dp", report=False)[0]["gap_to_dp_percent"]
@@ -51,6 +53,7 @@ def theirs(name: str, seed: int, folder: Path) -> Iterator[Attempt]:
     dp = fmu_env.train(TRUCK, "dp", out=folder / "dp", resume=True, progress=False)
     optimum, vehicle = dp.agent().optimum(TRUCK, 0), TRUCK.origin.file.vehicle  # type: ignore[attr-defined]
     assert vehicle
+    synthesised.cache_clear()
     (algorithm, interval), judged, started = PEERS[name], TruckEnv(whole_trip=True), time.perf_counter()
     envs = VecNormalize(DummyVecEnv([TruckEnv]), gamma=DISCOUNT)
     model = algorithm("MlpPolicy", envs, gamma=DISCOUNT, seed=seed, device="cpu")

@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
+from fmu_env import task
 from fmu_env.controllers.registry import agent_type
 from fmu_env.envs.problem import Problem
 from fmu_env.errors import RunError
 from fmu_env.export.graph import Graph
-from fmu_env.storage import replacing
+from fmu_env.jit import sources_digest
+from fmu_env.storage import cache_folder, replacing
 from fmu_env.task.tables import validate
 from fmu_env.workflow.closed_loop import first_signals
 from fmu_env.workflow.fitting import new_agent
@@ -186,7 +188,17 @@ class Run:
         record = self.record
         origin = {"task": record.task, "agent": record.agent, "seed": str(record.seed)}
         origin |= {"plant": self.problem.plant.path.name, "plant SHA-256": record.plant_sha256}
-        write_graph(self.policy(), first_signals(self.problem), origin, self.folder / POLICY)
+        write_graph(self.policy(), self._start_values(), origin, self.folder / POLICY)
+
+    def _start_values(self) -> dict[str, float]:
+        """Kept for the task, since finding them takes a worker of its own."""
+        code = sources_digest(Path(task.__file__).parent)
+        kept = cache_folder("starts") / f"{Snapshot(self.problem).digest[:32]}-{code[:16]}.json"
+        if not kept.exists():
+            with replacing(kept) as draft:
+                draft.write_text(json.dumps(first_signals(self.problem)), encoding="utf-8")
+        values: dict[str, float] = json.loads(kept.read_bytes())
+        return values
 
 
 RunLike = Run | str | PathLike[str]
