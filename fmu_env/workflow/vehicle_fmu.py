@@ -14,6 +14,7 @@ from fmu_env.errors import FmuEnvError
 from fmu_env.storage import replacing
 from fmu_env.workflow.library import built_in_models, source_digest
 from fmu_env.workflow.omc import export_fmu, find_omc, run_omc, run_program
+from fmu_env.workflow.tuned_sources import HEADER_NAME, tune
 
 BUILT_IN_FMUS = Path(fmus.__file__).resolve().parent
 LICENCES = BUILT_IN_FMUS / "THIRD_PARTY_LICENSES.txt"
@@ -26,23 +27,6 @@ _UNUSED = re.compile(
     r"sources/(ModelicaExternalC/.*|util/(libcsv|read_csv)\.h|fmi/fmiModel\w+\.h"
     r"|config\.(guess|sub)|configure(\.ac)?|install-sh|[\w.]+\.in)"
 )
-
-# The generated equations call libm for every min, max and checked division. These do the same inline.
-_INLINE_MATH = """\
-#define _GNU_SOURCE
-#include <math.h>
-#undef isnan
-#undef isinf
-#define isnan __builtin_isnan
-#define isinf __builtin_isinf
-static inline double inline_fmin(double a, double b) { return b != b ? a : a < b ? a : b; }
-static inline double inline_fmax(double a, double b) { return b != b ? a : a > b ? a : b; }
-#define fmin inline_fmin
-#define fmax inline_fmax
-"""
-
-# They are also called one by one through a table, which keeps the compiler from merging them.
-_EQUATION_LOOP = re.compile(rb"for \(int id = 0; id < (\d+); id\+\+\) \{\s*eqFunctions\[id\](\(.*\);)\s*\}")
 
 
 def build_vehicle(vehicle: str, out: Path) -> Path:
@@ -86,20 +70,16 @@ def _portable_entries(fmu: Path, folder: Path, home: Path) -> dict[str, bytes]:
 
 
 def _compile(vehicle: str, entries: dict[str, bytes], folder: Path, home: Path) -> dict[str, bytes]:
-    """The FMU's Linux binary, from its own CMake project. It runs about twice as fast as omc's build."""
+    """The FMU's Linux binary, from its own CMake project. It runs several times as fast as omc's build."""
     for name, content in entries.items():
-        if name == f"sources/{vehicle}.c":
-            content = _EQUATION_LOOP.sub(_unrolled, content).replace(
-                b"static void functionODE_system", b"__attribute__((flatten)) static void functionODE_system"
-            )
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
-    (folder / "sources" / "inline_math.h").write_text(_INLINE_MATH)
+    tune(vehicle, folder / "sources")
 
     cmake = shutil.which("cmake")
     if cmake is None:
         raise FmuEnvError("OpenModelica needs CMake to build an FMU, and 'cmake' is not on PATH.")
-    flags = "-flto -fvisibility=hidden -fno-math-errno -include inline_math.h"
+    flags = f"-flto -fvisibility=hidden -fno-math-errno -include {HEADER_NAME}"
     settings = {
         "CMAKE_C_COMPILER": run_omc("print(getCompiler());", folder),
         "CMAKE_C_FLAGS_RELEASE": f"-O3 -DNDEBUG {flags} {shlex.quote(f'-ffile-prefix-map={folder}=.')}",
@@ -117,7 +97,3 @@ def _compile(vehicle: str, entries: dict[str, bytes], folder: Path, home: Path) 
     # Conda's compiler adds its own folder to the RPATH. Nothing is loaded from there.
     content = re.sub(rb"(?<=\$ORIGIN):[^\0]*", lambda match: bytes(len(match[0])), binary.read_bytes())
     return {binary.relative_to(folder).as_posix(): content}
-
-
-def _unrolled(loop: re.Match[bytes]) -> bytes:
-    return b" ".join(b"eqFunctions[%d]%s" % (index, loop[2]) for index in range(int(loop[1])))
