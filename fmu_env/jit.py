@@ -20,6 +20,11 @@ def compiled(function: Function) -> Function:
     return register_jitable(**OPTIONS)(function)
 
 
+def inlined(function: Function) -> Function:
+    """`compiled`, for a function that takes tuples or arrays, which a call would copy word by word."""
+    return register_jitable(forceinline=True, **OPTIONS)(function)
+
+
 @cache
 def sources_digest(folder: Path) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))).hexdigest()

@@ -72,7 +72,7 @@ class VectorEnv(TaskEnv, gymnasium.vector.VectorEnv[np.ndarray, Any, np.ndarray]
             if row_seed is not None and rows[row]:
                 self._generators[row] = seeding.np_random(int(row_seed))[0]
         self._reset(rows, (options or {}).get("state"))
-        return self._evaluator.observations.astype(np.float32), self._state_info(rows)
+        return self._observations(), self._state_info(rows)
 
     def step(self, actions: Any) -> Step:
         waiting = self._over.any()
@@ -89,7 +89,7 @@ class VectorEnv(TaskEnv, gymnasium.vector.VectorEnv[np.ndarray, Any, np.ndarray]
         terminated, truncated = report[TERMINATED] != 0, report[TRUNCATED] != 0
         self._over = terminated | truncated
         everyone = np.ones(self.num_envs, np.bool_)
-        observations, info = self._evaluator.observations.astype(np.float32), self._state_info(everyone)
+        observations, info = self._observations(), self._state_info(everyone)
         terms = dict(zip(self._term_names, report[FIRST_TERM:], strict=True))
         info |= _masked(
             {"reward_terms": _masked(terms, stepped), "limit_violations": report[VIOLATIONS]}, stepped
@@ -127,13 +127,16 @@ class VectorEnv(TaskEnv, gymnasium.vector.VectorEnv[np.ndarray, Any, np.ndarray]
             final_observations[row] = final[row]
         info = final_info | self._state_info(np.ones(self.num_envs, np.bool_))
         info |= _masked({"final_obs": final_observations, "final_info": final_info}, over)
-        return self._evaluator.observations.astype(np.float32), info
+        return self._observations(), info
+
+    def _observations(self) -> np.ndarray:
+        return self._evaluator.observations.astype(np.float32, order="C")
 
     def _state_info(self, rows: np.ndarray) -> dict[str, Any]:
         evaluator = self._evaluator
         info: dict[str, Any] = {"time": evaluator.report[:, NOW].copy()}
         if self._has_masks:
-            info["action_mask"] = evaluator.masks.astype(np.int8)
+            info["action_mask"] = evaluator.masks.astype(np.int8, order="C")
         if self._recorded:
             info["signals"] = _masked(
                 dict(zip(self._recorded, evaluator.watched.T.copy(), strict=True)), rows

@@ -75,8 +75,10 @@ class Evaluator:
         }
         programs = [self._draw(), self._begin(), self._decode(direct), self._command()]
         stages = self._advance()
+        codes = [program.code() for program in (*programs, *(program for program, _ in stages))]
 
-        self._values = values = np.tile(self._registers.initial, (len(ports.active), 1))
+        registers = self._registers.for_rows(len(ports.active))
+        self._values = values = registers.T
         self._hook_arguments = {label: values[:, block] for label, block in hook_blocks.items()}
         self.actions, seen, self.report = (values[:, block] for block in blocks)
         self.observations, self.masks, self.watched = np.split(
@@ -86,8 +88,7 @@ class Evaluator:
 
         table = task.trip.table()
         self.draw, self.begin, self.decode, self.command, *runs = (
-            bind(machine.run, program.code(), values, table, ports)
-            for program in (*programs, *(program for program, _ in stages))
+            bind(machine.run, code, registers, table, ports) for code in codes
         )
         self._stages = [(run, hooks) for run, (_, hooks) in zip(runs, stages, strict=True)]
         self.advance: Callable[[], int] = runs[0] if len(runs) == 1 else self._advance_with_hooks

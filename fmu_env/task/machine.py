@@ -1,14 +1,16 @@
 """A register machine that runs a task's trees for each row of a batch.
 
-It is compiled once for all tasks, so a new task starts without a wait for the compiler.
+It is compiled once for all tasks, so a new task starts without a wait for the compiler. A register holds a
+value for each row, so that an instruction is decoded once and runs as a vectorised loop.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fmu_env.jit import compiled, entry_point
+from fmu_env.jit import entry_point, inlined
 from fmu_env.task.trip import CycleTable
 
 OPERATIONS = (
@@ -39,10 +41,15 @@ class Ports(NamedTuple):
     active: np.ndarray
 
 
-@compiled
+@inlined
 def _segment(table: CycleTable, cycle: int, time: float) -> int:
     """The sample that starts the segment in which a time lies."""
     low, high = table.starts[cycle], table.starts[cycle + 1] - 1
+    # Most cycles are sampled evenly, which spares the search.
+    share = time / table.times[high]
+    guess = low + int(share * (high - low) + 1e-6) if 0 <= share < 1 else low
+    if guess < high and table.times[guess] <= time < table.times[guess + 1]:
+        return guess
     while high - low > 1:
         middle = (low + high) // 2
         if table.times[middle] <= time:
@@ -52,88 +59,142 @@ def _segment(table: CycleTable, cycle: int, time: float) -> int:
     return low
 
 
-@compiled
+@inlined
 def _interpolate(table: CycleTable, column: int, sample: int, time: float) -> float:
     share = (time - table.times[sample]) / (table.times[sample + 1] - table.times[sample])
     before, after = table.columns[column, sample], table.columns[column, sample + 1]
     return after if share >= 1 else before + share * (after - before)
 
 
+@inlined
+def _distance(table: CycleTable, cycle: int, time: float) -> float:
+    sample = _segment(table, cycle, time)
+    mean_speed = (table.columns[0, sample] + _interpolate(table, 0, sample, time)) / 2
+    return table.distances[sample] + mean_speed * (time - table.times[sample])
+
+
+@inlined
+def _either(condition: bool, first: float, second: float) -> float:
+    """Both values are loaded beforehand, so a loop needs no branch."""
+    return first if condition else second
+
+
+@inlined
+def _access(operation: int, a: float, b: float, c: float, table: CycleTable, ports: Ports, row: int) -> float:
+    if operation == CYCLE_LENGTH:
+        return table.times[table.starts[int(a) + 1] - 1]
+    if operation == CYCLE_VALUE:
+        return _interpolate(table, int(c), _segment(table, int(a), b), b)
+    if operation == CYCLE_DISTANCE:
+        return _distance(table, int(a), b)
+    if operation == READ_OUTPUT:
+        return ports.outputs[row, int(a)]
+    if operation == READ_ENDED:
+        return 1.0 if ports.ended[row] else 0.0
+    if operation == WRITE_INPUT:
+        ports.inputs[row, int(b)] = a
+    else:
+        ports.parameters[row, int(b)] = a
+    return a
+
+
+@inlined
+def _execute(
+    program: np.ndarray, registers: np.ndarray, table: CycleTable, ports: Ports, rows: Iterable[Any]
+) -> None:
+    """A row that has stopped goes on calculating, but looks nothing up and stores nothing."""
+    unmet = registers[UNMET]
+    for row in rows:
+        unmet[row] = 0
+    for instruction in program:
+        operation, out = instruction.operation, registers[instruction.target]
+        a, b, c = registers[instruction.a], registers[instruction.b], registers[instruction.c]
+        if operation == ADD:
+            for row in rows:
+                out[row] = a[row] + b[row]
+        elif operation == SUBTRACT:
+            for row in rows:
+                out[row] = a[row] - b[row]
+        elif operation == MULTIPLY:
+            for row in rows:
+                out[row] = a[row] * b[row]
+        elif operation == DIVIDE:
+            for row in rows:
+                out[row] = a[row] / b[row]
+        elif operation == LESS:
+            for row in rows:
+                out[row] = a[row] < b[row]
+        elif operation == LESS_EQUAL:
+            for row in rows:
+                out[row] = a[row] <= b[row]
+        elif operation == EQUAL:
+            for row in rows:
+                out[row] = a[row] == b[row]
+        elif operation == MIN:
+            for row in rows:
+                out[row] = _either((a[row] <= b[row]) | math.isnan(a[row]), a[row], b[row])
+        elif operation == MAX:
+            for row in rows:
+                out[row] = _either((a[row] >= b[row]) | math.isnan(a[row]), a[row], b[row])
+        elif operation == WHERE:
+            for row in rows:
+                out[row] = _either(a[row] != 0, b[row], c[row])
+        elif operation == ABS:
+            for row in rows:
+                out[row] = abs(a[row])
+        elif operation == FLOOR:
+            for row in rows:
+                out[row] = np.floor(a[row])
+        elif operation == ROUND:
+            for row in rows:
+                out[row] = np.rint(a[row])
+        elif operation == SQRT:
+            for row in rows:
+                out[row] = np.sqrt(a[row])
+        elif operation == POWER:
+            for row in rows:
+                out[row] = np.power(a[row], b[row])
+        elif operation == EXP:
+            for row in rows:
+                out[row] = np.exp(a[row])
+        elif operation == LOG:
+            for row in rows:
+                out[row] = np.log(a[row])
+        elif operation == SIN:
+            for row in rows:
+                out[row] = np.sin(a[row])
+        elif operation == COS:
+            for row in rows:
+                out[row] = np.cos(a[row])
+        elif operation == TANH:
+            for row in rows:
+                out[row] = np.tanh(a[row])
+        elif operation == COPY:
+            for row in rows:
+                out[row] = _either(unmet[row] == 0, a[row], out[row])
+        elif operation == REQUIRE:
+            for row in rows:
+                unmet[row] = _either((unmet[row] == 0) & (a[row] == 0), b[row], unmet[row])
+        else:
+            for row in rows:
+                if unmet[row] == 0:
+                    out[row] = _access(operation, a[row], b[row], c[row], table, ports, row)
+
+
 @entry_point
 def run(program: np.ndarray, registers: np.ndarray, table: CycleTable, ports: Ports) -> int:
     """Run a program on the active rows. Returns how many stopped at a requirement."""
-    stopped = 0
-    for row in range(len(registers)):
-        if not ports.active[row]:
-            continue
-        values = registers[row]
-        values[UNMET] = 0
-        for instruction in program:
-            operation, target = instruction.operation, instruction.target
-            a, b, c = values[instruction.a], values[instruction.b], values[instruction.c]
-            if operation == ADD:
-                result = a + b
-            elif operation == SUBTRACT:
-                result = a - b
-            elif operation == MULTIPLY:
-                result = a * b
-            elif operation == DIVIDE:
-                result = a / b
-            elif operation == COPY:
-                result = a
-            elif operation == LESS:
-                result = 1.0 if a < b else 0.0
-            elif operation == LESS_EQUAL:
-                result = 1.0 if a <= b else 0.0
-            elif operation == EQUAL:
-                result = 1.0 if a == b else 0.0
-            elif operation == MIN:
-                result = a if a <= b or math.isnan(a) else b
-            elif operation == MAX:
-                result = a if a >= b or math.isnan(a) else b
-            elif operation == WHERE:
-                result = b if a != 0 else c
-            elif operation == ABS:
-                result = abs(a)
-            elif operation == FLOOR:
-                result = np.floor(a)
-            elif operation == ROUND:
-                result = np.rint(a)
-            elif operation == SQRT:
-                result = np.sqrt(a)
-            elif operation == POWER:
-                result = np.power(a, b)
-            elif operation == EXP:
-                result = np.exp(a)
-            elif operation == LOG:
-                result = np.log(a)
-            elif operation == SIN:
-                result = np.sin(a)
-            elif operation == COS:
-                result = np.cos(a)
-            elif operation == TANH:
-                result = np.tanh(a)
-            elif operation == CYCLE_LENGTH:
-                result = table.times[table.starts[int(a) + 1] - 1]
-            elif operation == CYCLE_VALUE:
-                result = _interpolate(table, int(c), _segment(table, int(a), b), b)
-            elif operation == CYCLE_DISTANCE:
-                sample = _segment(table, int(a), b)
-                mean_speed = (table.columns[0, sample] + _interpolate(table, 0, sample, b)) / 2
-                result = table.distances[sample] + mean_speed * (b - table.times[sample])
-            elif operation == READ_OUTPUT:
-                result = ports.outputs[row, int(a)]
-            elif operation == READ_ENDED:
-                result = 1.0 if ports.ended[row] else 0.0
-            elif operation == WRITE_INPUT:
-                result = ports.inputs[row, int(b)] = a
-            elif operation == WRITE_PARAMETER:
-                result = ports.parameters[row, int(b)] = a
-            elif a != 0:  # REQUIRE
-                result = a
-            else:
-                values[UNMET] = b
-                stopped += 1
-                break
-            values[target] = result
+    size, first, stopped = len(ports.active), 0, 0
+    while first < size:
+        end = first
+        while end < size and ports.active[end]:
+            end += 1
+        # Unsigned, an index needs no test for being negative. A lone row gets code without loops.
+        if end == first + 1:
+            _execute(program, registers, table, ports, (np.uintp(first),))
+        elif end > first:
+            _execute(program, registers, table, ports, range(np.uintp(first), np.uintp(end)))
+        for row in range(first, end):
+            stopped += registers[UNMET, row] != 0
+        first = end + 1
     return stopped

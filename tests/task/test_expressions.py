@@ -53,11 +53,11 @@ def in_machine(tree, x, y):
     program.assign({X: x, Y: y})
     program.assign({slot("result"): tree})
     result = registers.of(slot("result"))
-    values = np.array([registers.initial])
+    code, values = program.code(), registers.for_rows(1)
     nothing = np.zeros((1, 0))
     ports = machine.Ports(nothing, nothing, nothing, np.zeros(1, np.int64), np.ones(1, np.bool_))
-    machine.run(program.code(), values, Trip([], 1, 1).table(), ports)
-    return values[0, result]
+    machine.run(code, values, Trip([], 1, 1).table(), ports)
+    return values[result, 0]
 
 
 def in_torch(tree, x, y):

@@ -7,9 +7,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic
 
-from fmu_env.jit import OPTIONS, compiled
+from fmu_env.jit import compiled
 
 Instance = Any
 """One record of the dtype `INSTANCE`."""
@@ -121,10 +121,6 @@ def _caller(result: Any) -> Any:
 # 64-bit calling convention accepts in registers.
 call = _caller(types.int32)
 call_for_address = _caller(types.intp)
-
-
-# For functions that take tuples of arrays, which a call would copy word by word.
-inlined = register_jitable(forceinline=True, **OPTIONS)
 
 
 @compiled

@@ -14,7 +14,6 @@ from fmu_env.fmi.kernel.instance import (
     Instance,
     fail,
     healthy,
-    inlined,
     invoke,
     running,
     time_at,
@@ -22,7 +21,7 @@ from fmu_env.fmi.kernel.instance import (
 from fmu_env.fmi.kernel.model_exchange import integrate, reset_solver, resume
 from fmu_env.fmi.kernel.states import copy
 from fmu_env.fmi.kernel.values import Transfer, get_values, set_values
-from fmu_env.jit import entry_point
+from fmu_env.jit import entry_point, inlined
 
 # Single precision, in which FMI 3 may store a parameter.
 READ_BACK_TOLERANCE = 2e-7

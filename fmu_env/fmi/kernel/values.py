@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmu_env.fmi.kernel.instance import Instance, address, inlined, invoke
-from fmu_env.jit import compiled
+from fmu_env.fmi.kernel.instance import Instance, address, invoke
+from fmu_env.jit import compiled, inlined
 from fmu_env.variables import Variable
 
 STORAGE = ("Float64", "Float32", "Int8", "UInt8", "Int16", "UInt16", "Int32", "UInt32", "Int64", "UInt64")
