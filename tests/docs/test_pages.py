@@ -37,7 +37,7 @@ STAND_INS = {"engine.fuel_mass": "engine.fuel", "body.s": "body.distance"}
 
 def is_due(example):
     """Benchmarks and the example studies have tests of their own."""
-    if example.language == "text" or exemption(example):
+    if exemption(example):
         return False
     if example.language != "sh":
         return True

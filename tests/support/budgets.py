@@ -25,8 +25,14 @@ MOST = {"warm_up": 100, "capacity": 1_000, "batch": 8, "updates_per_step": 0.05,
 def shrink_budgets(patch):
     _shrink_trainings(patch)
     _shrink_studies(patch)
+    _drive_each_cycle_once(patch)
     patch.setattr(identification, "STEPS_IN_PASS", 0)
     patch.setattr(identification, "FITS", ((200, 1e-2),))
+
+
+def _drive_each_cycle_once(patch):
+    on = Problem.on
+    patch.setattr(Problem, "on", lambda self, cycle=None, repeat=None: on(self, cycle, repeat and 1))
 
 
 def _small(problem, agent, settings):
@@ -52,7 +58,7 @@ def _shrink_trainings(patch):
 
 
 def _shrink_studies(patch):
-    """Each value of each axis is trained once, with one seed, and drives one cycle once."""
+    """Each value of each axis is trained once, with one seed, and drives one cycle."""
     plan = study.variants
 
     def diagonal(file):
@@ -61,7 +67,7 @@ def _shrink_studies(patch):
     def small_variants(file):
         file.seeds = file.seeds[:1]
         cycles = file.evaluation.cycles
-        file.evaluation = file.evaluation.model_copy(update={"cycles": cycles and cycles[:1], "repeat": None})
+        file.evaluation = file.evaluation.model_copy(update={"cycles": cycles and cycles[:1]})
         return [*map(_small_variant, plan(file))]
 
     patch.setattr(StudyFile, "combinations", lambda file: diagonal(file) if file.axes else [()])
@@ -76,7 +82,7 @@ def _small_variant(variant):
     return replace(variant, recipe=replace(recipe, training=training.model_copy(update=small)))
 
 
-def _run_trials_here(trials, jobs):
+def _run_trials_here(trials, slots):
     """A trial's error is raised, so no script can pass over it."""
     for trial in trials:
         with pytest.MonkeyPatch.context() as patch:

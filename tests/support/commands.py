@@ -18,7 +18,7 @@ FMU_ENV = typer.main.get_command(app)
 CHECKOUT_FOLDERS = ("examples/", "benchmarks/", "tests/")
 
 
-def run(words):
+def run(words, may_end_with=(0,)):
     """`fmu-env ...` or `python SCRIPT ...`, in the current folder. The checkout's files are read in place."""
     program, *arguments = (
         str(CHECKOUT / word) if word.startswith(CHECKOUT_FOLDERS) else word for word in words
@@ -36,7 +36,8 @@ def run(words):
             else:
                 pytest.fail(f"No test runs {program}. Run it here, or list it with a reason.")
         except SystemExit as end:
-            if end.code:
+            status = 1 if isinstance(end.code, str) else end.code or 0
+            if status not in may_end_with:
                 raise RuntimeError(f"It ended with: {end.code}") from end
 
 

@@ -1,6 +1,7 @@
 """Files that the manual's examples take the reader to have, by the name under which they appear."""
 
 import shutil
+import warnings
 from pathlib import Path
 
 import torch
@@ -34,7 +35,8 @@ def _truck_policy(path):
         (observed,), (commanded,) = env.observation_space.shape, env.action_space.shape
     torch.manual_seed(0)
     network = torch.nn.Sequential(torch.nn.Linear(observed, commanded), torch.nn.Tanh())
-    torch.onnx.export(network, (torch.zeros(1, observed),), path, dynamo=False)
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        torch.onnx.export(network, (torch.zeros(1, observed),), path, dynamo=False)
 
 
 def _short_study(path):

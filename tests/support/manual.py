@@ -1,4 +1,4 @@
-"""The examples that the README and the pages under docs/ print."""
+"""The examples that the manual prints."""
 
 import re
 import shlex
@@ -14,7 +14,7 @@ _CODE = re.compile(r"(?ms)^ *```(?P<language>[^\n]*)\n(?P<block>.*?)^ *```|`(?P<
 
 @dataclass(frozen=True)
 class Example:
-    """A fenced block, or one command. A command's language is "sh", wherever it stands."""
+    """A fenced block, or one command. A command's language is "sh", also in prose or a `text` block."""
 
     page: str
     line: int
@@ -41,9 +41,9 @@ def examples(page: str) -> Iterator[Example]:
     for code in _CODE.finditer(text):
         line = text.count("\n", 0, code.start()) + 1
         if code["span"]:
-            program, *arguments = code["span"].split() or [""]
-            if program in PROGRAMS and arguments:
-                yield Example(page, line, "sh", " ".join([program, *arguments]), in_prose=True)
+            yield from _mentions(page, line, [code["span"]])
+        elif code["language"] == "text":
+            yield from _mentions(page, line, code["block"].splitlines())
         elif code["language"] == "sh":
             for number, command in enumerate(code["block"].replace("\\\n", " ").splitlines(), line + 1):
                 if words := shlex.split(command, comments=True):
@@ -52,12 +52,18 @@ def examples(page: str) -> Iterator[Example]:
             yield Example(page, line, code["language"], code["block"])
 
 
+def _mentions(page: str, line: int, texts: list[str]) -> Iterator[Example]:
+    for words in map(str.split, texts):
+        if len(words) > 1 and words[0] in PROGRAMS:
+            yield Example(page, line, "sh", " ".join(words), in_prose=True)
+
+
 def files(pattern: str) -> list[str]:
     found = (path for path in CHECKOUT.glob(pattern) if "__pycache__" not in path.parts)
     return sorted(path.relative_to(CHECKOUT).as_posix() for path in found)
 
 
-PAGES = ["README.md", *files("docs/**/*.md")]
+PAGES = ["README.md", *files("docs/**/*.md"), *files("benchmarks/*.md")]
 STUDIES = files("examples/studies/*.toml")
 EXAMPLES = [example for page in PAGES for example in examples(page)]
 COMMANDS = [example for example in EXAMPLES if example.language == "sh"]
