@@ -7,6 +7,7 @@ starting workers, and writing the policy.
 """
 
 import csv
+import logging
 import tempfile
 import time
 from contextlib import closing
@@ -67,6 +68,7 @@ def main() -> None:
     quick = is_quick(__doc__)
     seconds = 0.1 if quick else 1.5
     torch.set_num_threads(1)
+    logging.getLogger("fmu_env").setLevel(logging.ERROR)  # Its advice would break up the table.
     table("Agent", "Steps a second", "Overhead, s", "Stable-Baselines3, steps a second", "Ratio")
     if not quick:
         ours("ppo", 0.01)  # Takes the imports.
