@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from multiprocessing.util import Finalize
 from pathlib import Path
 
 import psutil
@@ -12,6 +13,8 @@ from hypothesis import settings
 
 import fmu_env  # noqa: F401  It turns ONNX Runtime's telemetry off, before any test module loads that.
 
+from support import forked_workers
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -19,7 +22,16 @@ collect_ignore = ["docs"]  # `make test-docs` names them.
 
 # Workers take whole files, in this order: long ones first, so that short ones even out the end.
 # While the demo compiles numba's kernels for all, the next files need none.
-FIRST = ("demo", "export/test_hosts", "models/", "workflow/", "export/", "baselines/", "controllers/")
+FIRST = (
+    "demo",
+    "export/test_hosts",
+    "models/",
+    "cluster/",
+    "baselines/",
+    "sequence/",
+    "workflow/",
+    "export/",
+)
 LAST = ("task/",)
 
 
@@ -31,13 +43,16 @@ def demo(tmp_path_factory):
     return folder, subprocess.check_output(command, text=True)
 
 
-@pytest.fixture(scope="module")
-def plants_here():
-    """For files about something other than workers, each of which takes a second to start."""
-    from support.plant_runs import run_plants_here  # It loads numba.
+@pytest.fixture(scope="session", autouse=True)
+def quick_workers():
+    with forked_workers.forked_workers():
+        yield
 
-    with pytest.MonkeyPatch.context() as patch:
-        run_plants_here(patch)
+
+@pytest.fixture
+def real_workers():
+    """For tests of how workers start, end and are watched."""
+    with forked_workers.real_workers():
         yield
 
 
@@ -51,7 +66,7 @@ def pytest_configure(config):
     if is_worker(config):
         keep_to_own_cores(config.workerinput)
     else:
-        use_own_temporary_folder(config)
+        use_own_temporary_folder()
 
 
 def is_worker(config):
@@ -66,14 +81,16 @@ def keep_to_own_cores(worker):
         process.cpu_affinity(cores[number % len(cores) :: worker["workercount"]])
 
 
-def use_own_temporary_folder(config):
+def use_own_temporary_folder():
     """It holds all that tests and their programs leave, and goes at the end. `--basetemp` keeps tmp_path.
 
     The cache that all workers share lies there too, unless FMU_ENV_CACHE names another.
     """
     folder = tempfile.tempdir = os.environ["TMPDIR"] = tempfile.mkdtemp(prefix="tests-")
-    config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+    # At exit, after multiprocessing has removed a folder of its own from it.
+    Finalize(None, shutil.rmtree, [folder], {"ignore_errors": True}, exitpriority=-101)
     os.environ["FMU_ENV_CACHE"] = os.environ.get("FMU_ENV_CACHE") or str(Path(folder, "cache"))
+    os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = str(Path(folder, "hypothesis"))
 
 
 def pytest_collection_modifyitems(config, items):

@@ -13,7 +13,23 @@ from support.tasks import write_task
 
 
 @pytest.fixture(scope="module")
-def parallel(tmp_path_factory):
+def identified_once():
+    """A finer grid would repeat the seeded identification of its trip, which takes most of the time."""
+    identify, known = planned_trip.identify, {}
+
+    def remembered(problem, candidates, seed):
+        key = problem.origin.file.model_dump_json(), problem.plant.digest, len(candidates.levels), seed
+        if key not in known:
+            known[key] = identify(problem, candidates, seed)
+        return known[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(planned_trip, "identify", remembered)
+        yield
+
+
+@pytest.fixture(scope="module")
+def parallel(tmp_path_factory, identified_once):
     return fmu_env.train("parallel-hev", "dp", out=tmp_path_factory.mktemp("dp") / "run", progress=False)
 
 

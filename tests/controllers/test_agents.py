@@ -11,8 +11,6 @@ from fmu_env.controllers.rl.critics import MAX_OUTPUTS
 
 from support.control import REGULATOR, cost_over_optimum, riccati, train_on
 
-pytestmark = pytest.mark.usefixtures("plants_here")
-
 ONE_STEP = {"step": 1, "duration": 1}
 REPLAYING = {"hidden": [32, 32], "batch": 128, "learning_rate": 3e-3, "warm_up": 500, "target_rate": 0.05}
 # The steps and settings with which an agent solves these small problems in a second or two.

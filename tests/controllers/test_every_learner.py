@@ -14,8 +14,6 @@ from fmu_env.workflow.closed_loop import GraphController, drive
 
 from support.control import TINY, train_on
 
-pytestmark = pytest.mark.usefixtures("plants_here")
-
 BODY = """
     [parameters]
     x0 = { uniform = [-1, 1] }
@@ -87,7 +85,7 @@ def test_it_goes_on_from_its_checkpoint_as_the_seed_decides(run):
             torch.manual_seed(seed)
             agent.connect(
                 lambda count, **options: stack.enter_context(
-                    closing(fmu_env.make_vec(run, count, **options))
+                    closing(fmu_env.make_vec(run, count, workers=0, **options))
                 ),
                 seed,
             )

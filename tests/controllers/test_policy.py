@@ -17,8 +17,6 @@ from fmu_env.workflow.closed_loop import GraphController, drive, first_signals
 from support.plants import plant
 from support.tasks import write_task
 
-pytestmark = pytest.mark.usefixtures("plants_here")
-
 EVERYTHING = """
     [parameters]
     x0 = { uniform = [0.1, 0.5] }

@@ -13,8 +13,6 @@ import fmu_env
 
 from support.control import REGULATOR, cost_over_optimum, train_on
 
-pytestmark = pytest.mark.usefixtures("plants_here")
-
 EXAMPLE = Path(__file__).parents[2] / "examples" / "grid_world"
 DISCOUNT = 0.9
 

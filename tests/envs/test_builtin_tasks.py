@@ -18,7 +18,6 @@ from fmu_env.task.signals import hidden_signals
 
 from support import graphs
 from support.openmodelica import needs_omc, simulate_truck
-from support.plant_runs import run_plants_here
 
 every_task = pytest.mark.parametrize("name", builtin_tasks())
 
@@ -55,8 +54,7 @@ def test_a_vector_env_equals_single_envs_in_training_too(name):
 
 
 @every_task
-def test_a_policy_for_it_compiles_and_passes_the_check_at_export(name, tmp_path, monkeypatch):
-    run_plants_here(monkeypatch)
+def test_a_policy_for_it_compiles_and_passes_the_check_at_export(name, tmp_path):
     problem = Problem.load(name)
     problem = problem.on(repeat=1) if problem.origin.file.scenario else problem
     task = problem.task(flat=True)

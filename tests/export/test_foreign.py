@@ -24,7 +24,7 @@ from fmu_env.workflow.cosim import co_simulate
 from support.plants import plant
 from support.tasks import write_task
 
-pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("plants_here")]
+pytestmark = pytest.mark.filterwarnings("ignore")
 
 U = "u = { min = -0.5, max = 1 }"
 GEAR = 'gear = { values = [1, 2, 3, 4], allowed = "abs(value - prev(gear)) <= 1" }'

@@ -35,6 +35,8 @@ from support.plant_runs import (
 from support.plants import plant
 from support.tasks import write_task
 
+pytestmark = pytest.mark.usefixtures("real_workers")
+
 CAUSES = {
     CRASH: "SIGSEGV",
     ABORT: "SIGABRT",
@@ -112,10 +114,10 @@ def test_a_leaking_worker_is_replaced_without_changing_a_result(tmp_path, monkey
     monkeypatch.setattr(pool, "URGENT_LEAK_BYTES", 30_000_000)
     monkeypatch.setattr(pool, "MEMORY_CHECK_PERIOD", 0)
     u, workers, largest = commands(400, 2), set(), 0
+    others = set(psutil.Process().children())
     with opened(write_task(tmp_path, plant("leaky", "cs"), duration=100), 2, workers=1) as envs:
-        others = set(psutil.Process().children())
         envs.reset()
-        first = sum(child.memory_info().rss for child in psutil.Process().children())
+        (first,) = (child.memory_info().rss for child in set(psutil.Process().children()) - others)
         found = []
         # The first row starts anew at every fourth step. The second runs on through its worker's retirement.
         for tick, actions in enumerate(u):
@@ -124,9 +126,9 @@ def test_a_leaking_worker_is_replaced_without_changing_a_result(tmp_path, monkey
             *_, info = envs.step(actions)
             assert "failure" not in info
             found.append(info["signals"]["y"])
-            workers |= (children := set(psutil.Process().children()))
+            workers |= (children := set(psutil.Process().children()) - others)
             largest = max(largest, *(child.memory_info().rss for child in children))
-    assert len(workers - others) >= 2 and largest < first + 50_000_000
+    assert len(workers) >= 3 and largest < first + 50_000_000
     for row, length in enumerate((4, 100)):
         exact = np.concatenate([lag(part) for part in u[:, row].reshape(-1, length, 1)])
         np.testing.assert_allclose(np.array(found)[:, row], exact, atol=1e-12)

@@ -13,8 +13,6 @@ from support.browser import chart, opened, point_at, rows
 from support.plants import plant
 from support.tasks import write_task
 
-pytestmark = pytest.mark.usefixtures("plants_here")
-
 MARKUP = '</script><b id="mine">a & b</b> {{ 1 }}'
 LAG = f"""
     [parameters]
