@@ -42,7 +42,7 @@ class TruckEnv(FmpyEnv):
             reward=lambda outputs: 0.0,
         )
         self._whole_trip, self._cycles = whole_trip, TRUCK.task(training=not whole_trip).trip.cycles
-        self.observation_space = gymnasium.spaces.Box(-1.0, 1.0, (10,), np.float32)
+        self.observation_space = gymnasium.spaces.Box(-1.0, 1.0, (11,), np.float32)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
         gymnasium.Env.reset(self, seed=seed)
@@ -71,7 +71,7 @@ class TruckEnv(FmpyEnv):
         }
         super().reset()
         self._running, self._past_speeds = False, [self._speeds[0]] * 9
-        self._acceleration = self._speeds[1] - self._speeds[0]
+        self._accelerations = [self._speeds[1] - self._speeds[0]] * 5
         return self._observation(), {}
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
@@ -109,17 +109,20 @@ class TruckEnv(FmpyEnv):
         left = max(min(1 - distance / self._distance, 1.15 * (1 - (self._start + tick) / self._duration)), 0)
         self._urgency = clip((soc + 1.05e-5 * speed**2 - 0.161 - 0.689 * left) / (0.006 + 0.1 * left), 3)
         acceleration, lag = self._speeds[tick + 1] - self._speeds[tick], self._speeds[tick] - speed
-        jerk, self._acceleration = acceleration - self._acceleration, acceleration
+        past = self._accelerations = [acceleration, *self._accelerations[:4]]
+        roughness = sum(abs(past[age] - 2 * past[age + 1] + past[age + 2]) for age in range(3))
         coming = (37287 * max(-5, min(1.25 * acceleration + lag / 2, 3)) + 2741 + 4.2 * speed**2) * speed
-        trend = speed - self._past_speeds[0]
         values = [
             self._urgency / 3,
             2 * left - 1,
             demand / 4.5e5,
             speed / 20 - 1,
             acceleration,
-            jerk / 0.6,
+            (acceleration - past[1]) / 0.6,
             lag / 4,
             coming / 4.5e5,
+            (speed - self._past_speeds[0]) / 6,
+            roughness / 1.25 - 1,
+            2 * self._running - 1,
         ]
-        return np.array([clip(each, 1) for each in (*values, trend / 6, 2 * self._running - 1)], np.float32)
+        return np.array([clip(each, 1) for each in values], np.float32)

@@ -39,6 +39,8 @@ class Synthesis(Table):
     """Calm drivers use little of the power and acceleration. At 1.3, fierce ones are as common."""
     unrest: Positive = 1.0
     """A factor on the drivers' wandering about their speed."""
+    choppy: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """The share of runs in which that wandering turns from second to second, as in a raw recording."""
 
 
 @lru_cache(maxsize=4)
@@ -66,6 +68,9 @@ def _run(settings: Synthesis, road: int, random: np.random.Generator) -> list[tu
     response, reaction = (
         (1, 1) if is_test_driver else (random.uniform(2.5, 7 + 7 * road), random.uniform(0.4, 0.9))
     )
+    is_choppy = settings.choppy > 0 and random.random() < settings.choppy
+    persistence = random.uniform(0, 0.5) if is_choppy else 0.75
+    restlessness *= settings.unrest * (2 if is_choppy else 1)
     hills = settings.grade * random.random() if random.random() < 0.2 else 0
     phase, wavelength = random.uniform(0, 2 * np.pi), random.uniform(500, 4_000)
 
@@ -87,7 +92,7 @@ def _run(settings: Synthesis, road: int, random: np.random.Generator) -> list[tu
             grade = hills * np.sin(phase + 2 * np.pi * distance / wavelength)
             powered = max(temper * settings.power / max(speed, 1) - GRAVITY * grade, 0.05)
             wanted = max(min((aim - speed) / response, hardest, powered), -braking)
-            jitter = 0.75 * jitter + settings.unrest * restlessness * random.normal() * 10 / max(speed, 8)
+            jitter = persistence * jitter + restlessness * random.normal() * 10 / max(speed, 8)
             acceleration += reaction * (wanted + jitter - acceleration)
             speed = max(speed + acceleration, 0.0)
             hold -= 1 if abs(aim - speed) < 1.5 else 0.05
