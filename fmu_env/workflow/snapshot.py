@@ -1,5 +1,6 @@
 """A task with its plant and cycles, saved so that it depends on no file outside its folder."""
 
+import copy
 import hashlib
 import shutil
 from pathlib import Path
@@ -20,7 +21,7 @@ class Snapshot:
         self._plant = problem.plant
         origin = problem.task().origin
         self._cycles: dict[str, Cycle] = {}
-        self._table: dict[str, Any] = _shortened(origin.file.model_dump(mode="json", exclude_defaults=True))
+        self._table: dict[str, Any] = origin.file.model_dump(mode="json", exclude_defaults=True)
         self._table["plant"]["fmu"] = f"{PLANT_FOLDER}/{self._plant.path.resolve().name}"
 
         unit = self._table.get("scenario", {}).pop("speed_unit", None)
@@ -33,6 +34,7 @@ class Snapshot:
     def digest(self) -> str:
         """The same for the same task, wherever its files lie and whatever its agents' settings are."""
         table = {key: value for key, value in self._table.items() if key not in ("agents", "plot")}
+        table = _shortened(table, keep_order=False)
         table["plant"] = {key: value for key, value in table["plant"].items() if key != "timeout"}
         table["plant"]["fmu"] = self._plant.digest
         digest = hashlib.sha256(tomli_w.dumps(table).encode())
@@ -52,7 +54,9 @@ class Snapshot:
         for name, cycle in self._cycles.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             save_cycle(cycle, folder / name)
-        (folder / TASK_FILE).write_text(tomli_w.dumps(self._table), encoding="utf-8")
+        (folder / TASK_FILE).write_text(
+            tomli_w.dumps(_shortened(self._table, keep_order=True)), encoding="utf-8"
+        )
 
     def _keep(self, cycle: Cycle) -> str:
         # Two cycles from different folders may have one name.
@@ -61,12 +65,18 @@ class Snapshot:
         return name
 
 
-def _shortened(table: dict[str, Any]) -> dict[str, Any]:
-    """Write `{ expr = "x" }` and `{ value = 1 }` as users do."""
+def _shortened(table: dict[str, Any], keep_order: bool) -> dict[str, Any]:
+    """Write `{ expr = "x" }` and `{ value = 1 }` as users do.
+
+    TOML writers put plain values before tables, so the order holds only if none follows a table.
+    """
+    table = copy.deepcopy(table)
     training = table.get("training", {})
     sections = [table.get(name, {}) for name in ("parameters", "observations", "reward", "endings")]
     for section in (*sections, training.get("parameters", {})):
         for name, entry in section.items():
             if entry.keys() in ({"expr"}, {"value"}):
                 section[name] = next(iter(entry.values()))
+            elif keep_order:
+                break
     return table
