@@ -32,6 +32,10 @@ class Shape(NamedTuple):
     def columns(self) -> int:
         return 2 + self.observations + self.action
 
+    @property
+    def observed(self) -> slice:
+        return slice(2, 2 + self.observations)
+
 
 class History(nn.Module):
     """The feed-forward case: the present observations alone."""
@@ -42,7 +46,7 @@ class History(nn.Module):
 
     def forward(self, scaled: Tensor, ages: Tensor) -> Tensor:
         """From (stretch, step, column) and (stretch, position) to (stretch, position, feature)."""
-        return scaled[:, self._shape.context - 1 :, 2 : 2 + self._shape.observations]
+        return scaled[:, self._shape.context - 1 :, self._shape.observed]
 
 
 class Gru(History):

@@ -31,6 +31,8 @@ class OffPolicySettings(LearnerSettings):
     """It falls linearly to a tenth."""
     target_rate: Share = 0.01
     hidden: Hidden = (128, 128)
+    huber: PositiveFloat | None = None
+    """A value's error counts linearly beyond this many of the rewards' deviations, and not squared."""
 
 
 class OffPolicy(Learner):
@@ -111,6 +113,8 @@ class OffPolicy(Learner):
     def _value_loss(self, values: Tensor, batch: Transitions, future: Tensor) -> Tensor:
         """The mean square of r + discount * future - value. `values` may have a row for each critic."""
         targets = torch.addcmul(batch.rewards, 1 - batch.terminated, future, value=self.settings.discount)
+        if limit := self.settings.huber:
+            return 2 * nn.functional.huber_loss(values, targets.expand_as(values), delta=limit)
         return nn.functional.mse_loss(values, targets.expand_as(values))
 
     @abstractmethod

@@ -11,15 +11,43 @@ from fmu_env.task.task import Task
 
 REWARD_OBSERVATION = "reward share"
 """What the return-to-go falls by. It is no part of the state that the networks see."""
+LEAST_VARIANCE = 1e-3
+"""Of a direction among the scaled observations. It limits how far whitening magnifies one."""
+
+
+class Whitener(Normaliser):
+    """Also takes the correlation out of a step's observations, so that small differences of them show."""
+
+    matrix: Tensor
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape.columns)
+        self._observed = shape.observed
+        self.register_buffer("matrix", torch.eye(shape.columns))
+
+    def update(self, values: Tensor) -> None:
+        super().update(values)
+        scaled = super().forward(values)[:, self._observed]
+        variances, axes = torch.linalg.eigh(scaled.T @ scaled / len(scaled))
+        # A direction that has not varied yet is not blown up when it does.
+        gains = variances.clamp(min=LEAST_VARIANCE).rsqrt().where(variances > 1e-6, 1.0)
+        self.matrix[self._observed, self._observed] = axes * gains @ axes.T
+
+    def follow(self, values: Tensor, progress: float) -> None:
+        """It stays as the warm-up left it, since it would magnify any drift too."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        return super().forward(values) @ self.matrix
 
 
 class SequenceActor(StochasticActor):
     """A window has the axes (episode, step, column). Before an episode, its memory is all zeros."""
 
-    def __init__(self, task: Task, kind: Kind, shape: Shape, hidden: Sequence[int]) -> None:
+    def __init__(self, task: Task, kind: Kind, shape: Shape, hidden: Sequence[int], whiten: bool) -> None:
         history = HISTORIES[kind](shape)
         super().__init__(task, hidden, squashed=True, features=history.size)
-        self.history, self.normaliser, self._shape = history, Normaliser(shape.columns), shape
+        self.history, self._shape = history, shape
+        self.normaliser = Whitener(shape) if whiten else Normaliser(shape.columns)
         self.memory_size = shape.context * shape.columns + shape.action
         names = list(task.observations)
         self._state_columns = [column for column, name in enumerate(names) if name != REWARD_OBSERVATION]

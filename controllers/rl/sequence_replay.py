@@ -16,7 +16,9 @@ class Stretches(NamedTuple):
     transitions: Transitions
     """Those to learn from."""
     positions: Tensor
-    """Where each transition starts, among the positions of all stretches. It ends at the next one."""
+    """Where each transition starts, among the positions of all stretches."""
+    following: Tensor
+    """Where it ends."""
 
 
 class SequenceReplay(Replay):
@@ -43,8 +45,12 @@ class SequenceReplay(Replay):
         self._table[envs, self._ends % self._length] = self._rows(reached)
         self._added += int(taken.valid.sum())
 
-    def stretches(self, count: int, length: int) -> Stretches:
-        """Each offers `length` consecutive transitions. All that are kept are drawn about equally often."""
+    def stretches(self, count: int, length: int, reach: int = 1, discount: float = 1.0) -> Stretches:
+        """Each offers `length` consecutive transitions. All that are kept are drawn about equally often.
+
+        A transition spans `reach` steps, or as many as its episode has left. Its reward is their discounted
+        sum, and it is `terminated` by the share of the future that the further steps discount.
+        """
         before = self._context - 1
         while True:
             envs = torch.randint(len(self._ends), (count, 1))
@@ -52,14 +58,22 @@ class SequenceReplay(Replay):
             # Once a ring is full, its oldest rows serve only as the context of others.
             oldest = torch.where(ends < self._length, 0, ends + 1 - self._length + before)
             starts = oldest - (length - 1) + (torch.rand(count, 1) * (ends - oldest + length - 1)).long()
-            numbers = starts + torch.arange(-before, length + 1)
-            rows = self._table[envs, numbers % self._length]
-            fields = self._fields(rows[:, before:].flatten(0, 1))
-            usable = ((numbers >= oldest) & (numbers < ends))[:, before:]
-            usable[:, -1] = False
-            if len(positions := (usable.flatten() * fields.valid).nonzero()[:, 0]):
-                transitions = self._fields(rows[:, before:].flatten(0, 1)[positions])
-                return Stretches(rows[..., : self._columns[0]], transitions, positions)
+            numbers = starts + torch.arange(-before, length + reach)
+            steps = self._table[envs, numbers % self._length]
+            rows = steps[:, before:].flatten(0, 1)
+            fields = self._fields(rows)
+            usable = ((numbers >= oldest) & (numbers < ends))[:, before:] * fields.valid.view(count, -1)
+            if len(positions := (usable * (torch.arange(length + reach) < length)).flatten().nonzero()[:, 0]):
+                break
+        spans = positions[:, None] + torch.arange(reach)
+        taken, weights = usable.flatten()[spans].cumprod(1), discount ** torch.arange(float(reach))
+        last = positions + taken.sum(1).long() - 1
+        transitions = self._fields(rows[positions])._replace(
+            rewards=(fields.rewards[spans] * taken) @ weights,
+            next_masks=fields.next_masks[last],
+            terminated=1 - weights[last - positions] * (1 - fields.terminated[last]),
+        )
+        return Stretches(steps[..., : self._columns[0]], transitions, positions, last + 1)
 
     def everything(self) -> Transitions:
         rows = self._filled().flatten(0, 1)

@@ -1,5 +1,6 @@
 """SAC whose actor and critics see the last steps of the episode (Jaleel et al. 2026, arXiv 2508.04874)."""
 
+import math
 from typing import Annotated, ClassVar, Self
 
 import torch
@@ -29,19 +30,27 @@ class SequenceSettings(SacSettings):
     """The steps that a network sees, the present one included."""
     stretch: Annotated[int, Field(ge=1, le=256)] = 8
     """How many of a batch's transitions follow one another."""
+    reach: Annotated[int, Field(ge=1, le=256)] = 1
+    """How many rewards a critic's target sums before it takes an estimate: the n of n-step returns."""
     width: Annotated[int, Field(ge=1, le=1_024)] = 16
     layers: Annotated[int, Field(ge=1, le=4)] = 1
     """Of a GRU. The transformer has one."""
     heads: Annotated[int, Field(ge=1, le=64)] = 2
     gradient_norm: PositiveFloat | None = None
     """The limit for the critics' gradient."""
+    whiten: bool = False
+    """Take the correlation out of the observations, as the warm-up shows it."""
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
         if self.width % self.heads:
             raise ValueError(f"the width, {self.width}, must be a multiple of the heads, {self.heads}.")
-        if max(self.batch, self.stretch) * self.context * self.width * self.layers > MAX_ACTIVATIONS:
-            raise ValueError(f"batch * context * width * layers must be at most {MAX_ACTIVATIONS:,}.")
+        further = math.ceil(self.batch / self.stretch) * (self.reach - 1)
+        if (self.batch + further) * self.context * self.width * self.layers > MAX_ACTIVATIONS:
+            raise ValueError(
+                f"batch * context * width * layers must be at most {MAX_ACTIVATIONS:,}."
+                " Each stretch adds reach - 1 to the batch."
+            )
         return self
 
 
@@ -95,18 +104,21 @@ class SequenceSac(Sac):
             action=len(task.actions.continuous) + sum(task.actions.choices),
             **settings.model_dump(include={"context", "width", "layers", "heads"}),
         )
-        actor = SequenceActor(task, self.actor_kind, shape, settings.hidden)
+        actor = SequenceActor(task, self.actor_kind, shape, settings.hidden, settings.whiten)
         return actor, SequenceCritics(HISTORIES[settings.critic](shape), task.actions, settings.hidden)
 
     def _sample(self) -> Transitions:
-        actor, length = self.actor, min(self.settings.stretch, self.settings.batch)
-        steps, transitions, positions = self._replay.stretches(self.settings.batch // length, length)
+        actor, settings = self.actor, self.settings
+        length = min(settings.stretch, settings.batch)
+        steps, transitions, positions, ends = self._replay.stretches(
+            settings.batch // length, length, settings.reach, settings.discount
+        )
         acting, judging, following = (
             actor.features(each.history, steps) for each in (actor, self._critics, self._target_critics)
         )
         return transitions._replace(
             observations=torch.cat([each.index_select(0, positions) for each in (acting, judging)], dim=1),
-            next_observations=torch.cat([acting.detach(), following], dim=1)[positions + 1],
+            next_observations=torch.cat([acting.detach(), following], dim=1)[ends],
         )
 
     def _policy(self, batch: Transitions, following: bool) -> Distribution:
@@ -138,5 +150,7 @@ class SacDt(SequenceSac):
 
     @classmethod
     def observations_for(cls, task: Task) -> dict[str, Observation]:
+        """Those with a range come last, as in a run's copy of the task, so a run can start from another."""
         given = super().observations_for(task)
-        return given | {REWARD_OBSERVATION: Observation(expr=REWARD_SHARE)} if given else given
+        added = given | {REWARD_OBSERVATION: Observation(expr=REWARD_SHARE)} if given else given
+        return dict(sorted(added.items(), key=lambda item: item[1].min is not None))

@@ -7,6 +7,7 @@ import torch
 
 from fmu_env.controllers.rl.collector import Transitions
 from fmu_env.controllers.rl.histories import AGE, HISTORIES, Shape
+from fmu_env.controllers.rl.sequence_actor import Whitener
 from fmu_env.controllers.rl.sequence_replay import SequenceReplay
 
 CONTEXT, POSITIONS = 4, 6
@@ -67,10 +68,10 @@ def test_replay_gives_each_transition_with_its_own_episodes_past(capacity):
     restored = SequenceReplay(capacity, CONTEXT)
     restored.load_state_dict(replay.state_dict())
 
-    steps, transitions, positions = restored.stretches(20_000, 5)
+    steps, transitions, positions, following = restored.stretches(20_000, 5)
     contexts = steps.unfold(1, CONTEXT, 1).flatten(0, 1)
-    for ahead in (0, 1):
-        context = contexts[positions + ahead]
+    for ahead, places in enumerate([positions, following]):
+        context = contexts[places]
         seen = torch.arange(CONTEXT).flip(0) < context[:, AGE, -1:]
         expected = transitions.rewards[:, None] + (torch.arange(1 - CONTEXT, 1) + ahead) / 16
         assert torch.equal((context[:, 1] + context[:, 2] / 16)[seen], expected[seen])
@@ -80,3 +81,41 @@ def test_replay_gives_each_transition_with_its_own_episodes_past(capacity):
     else:
         assert set(drawn.tolist()) == good and len(replay) == len(good)
         assert math.isclose(counts.min(), counts.max(), rel_tol=0.55)
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_a_transition_reaches_over_several_steps_but_not_past_its_episode(terminal):
+    """Episodes pay 1, 2, 4 and 8, and the second has only begun. A step's columns are its age and number."""
+    torch.manual_seed(0)
+    replay, nothing, yes = SequenceReplay(100, CONTEXT), torch.zeros(1, 0), torch.tensor([True])
+    for first, tick in [(0, 0), (0, 1), (0, 2), (0, 3), (10, 0), (10, 1)]:
+        now, then = (torch.tensor([[min(at + 1.0, CONTEXT), first + at]]) for at in (tick, tick + 1))
+        reward, over = torch.tensor([2.0**tick]), yes & (tick == 3)
+        replay.add(Transitions(now, nothing, nothing, reward, then, nothing, over & terminal, over, yes, yes))
+    steps, drawn, positions, following = replay.stretches(200, 2, reach=3, discount=0.5)
+    numbers = steps[:, CONTEXT - 1 :, 1].flatten()
+    # What a critic's target weighs the value at the transition's end by.
+    weights = 0.5 * (1 - drawn.terminated)
+    found = torch.stack([numbers[positions], numbers[following], drawn.rewards, weights], dim=1).unique(dim=0)
+    goes_on = not terminal
+    assert found.tolist() == [
+        [0, 3, 3, 1 / 8],
+        [1, 4, 6, goes_on / 8],
+        [2, 4, 8, goes_on / 4],
+        [3, 4, 8, goes_on / 2],
+        [10, 12, 2, 1 / 4],
+        [11, 12, 2, 1 / 2],
+    ]
+
+
+def test_whitening_parts_the_observations_and_mixes_in_no_other_column():
+    torch.manual_seed(0)
+    steps = torch.randn(2_000, SHAPE.columns)
+    steps[:, 3], steps[:, 4] = 5 - steps[:, 2] + 0.1 * steps[:, 3], 7
+    whitener = Whitener(SHAPE)
+    whitener.update(steps)
+    torch.testing.assert_close(whitener(steps)[:, 2:4].T.cov(correction=0), torch.eye(2), atol=1e-3, rtol=0)
+    # Neither the constant observation nor the other columns are more than scaled.
+    others, moved = [0, 1, 4, 5, 6], steps[:5] + 1
+    scaled = (moved - whitener.mean) / whitener.scale
+    torch.testing.assert_close(whitener(moved)[:, others], scaled[:, others], atol=1e-4, rtol=0)

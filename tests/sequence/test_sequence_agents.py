@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import fmu_env
+from fmu_env.controllers.rl.collector import Transitions
 from fmu_env.controllers.rl.histories import TO_GO
 from fmu_env.envs.problem import Problem
 from fmu_env.errors import FmuEnvError, TaskError
@@ -97,6 +98,15 @@ def test_the_return_to_go_falls_by_the_environments_reward_over_the_episodes_ste
         policy.act(observation)
 
 
+@pytest.mark.parametrize(("huber", "expected"), [(None, (0.25 + 9) / 2), (1, (0.25 + 5) / 2)])
+def test_a_large_error_counts_linearly_with_huber(tmp_path, huber, expected):
+    problem = Problem.load(write_task(tmp_path, plant("typed"), MIXED, duration=0.7))
+    agent = new_agent(problem, "sac", agent_settings(problem, "sac", {"huber": huber}))
+    zeros = torch.zeros(2)
+    batch = Transitions(*[zeros] * len(Transitions._fields))
+    assert agent._value_loss(torch.tensor([0.5, -3]), batch, zeros) == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("agent", ["sac-gru", "sac-dt"])
 def test_both_fmus_match_the_policy_over_a_trip_and_after_a_restore(tmp_path, agent):
     task = tmp_path / "truck.toml"
@@ -123,6 +133,14 @@ def test_both_fmus_match_the_policy_over_a_trip_and_after_a_restore(tmp_path, ag
             controller._fmu.freeFMUstate(saved)
 
 
+def test_a_transformer_starts_from_a_run_whose_observations_have_ranges(tmp_path):
+    task = write_task(tmp_path, plant("typed"), MIXED.replace('"y"', '{ expr = "y", min = -9, max = 9 }'))
+    options = {"settings": TINY["sac-dt"] | {"whiten": True}, "steps": 200, "progress": False}
+    first = fmu_env.train(task, "sac-dt", out=tmp_path / "first", **options)
+    second = fmu_env.train(task, "sac-dt", out=tmp_path / "second", start_from=first, seed=1, **options)
+    assert torch.equal(*(run.agent().actor.normaliser.mean for run in (first, second)))
+
+
 @pytest.mark.parametrize(
     ("body", "settings", "message"),
     [
@@ -130,6 +148,7 @@ def test_both_fmus_match_the_policy_over_a_trip_and_after_a_restore(tmp_path, ag
         (MIXED + "[conversion]\nkind = 'split'\nagent = 'ppo'", {}, "neither agent of a split"),
         (REGULATOR, {"width": 9}, "multiple of the heads"),
         (REGULATOR, {"context": 1_000, "width": 1_024}, "must be at most"),
+        (REGULATOR, {"context": 100, "stretch": 1, "reach": 256}, "must be at most"),
     ],
 )
 def test_what_cannot_work_is_refused(tmp_path, body, settings, message):
