@@ -21,7 +21,7 @@ TIMED = (("sac-gru", {}), ("sac-dt", {}), ("sac-dt", PAPER_SIZE), ("sac-gru", PA
 
 def row(name: str, trip: str, results: list[Figures], dp: Figures) -> str:
     """Means over the seeds. The raw gap is in MPG, as published, and the corrected one in fuel."""
-    soc, mpg = (mean(each[key] for each in results) for key in ("soc_final", "mpg"))
+    soc, mpg = (mean(each[key] or float("nan") for each in results) for key in ("soc_final", "mpg"))
     gaps = [each["gap_to_dp_percent"] for each in results]
     each_seed = ", ".join("invalid" if gap is None else f"{gap:z.2f}" for gap in gaps)
     corrected = each_seed if None in gaps or len(gaps) == 1 else f"{mean(gaps):z.2f} ({each_seed})"
