@@ -1,6 +1,8 @@
 """The commands for a first contact with a plant. Each imports its work only when it runs."""
 
+import os
 import shlex
+import subprocess
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -53,7 +55,8 @@ def init(
 
     path = init_task(plant, out)
     print(f"Task: {path}")
-    print(f"Write its reward and review its guesses, then run: fmu-env check {shlex.quote(path.as_posix())}")
+    quoted = subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(str(path))
+    print(f"Write its reward and review its guesses, then run: fmu-env check {quoted}")
 
 
 @commands.command()

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from fmu_env.envs.episodes import Episodes
 from fmu_env.envs.problem import Problem, TaskLike
@@ -36,10 +35,7 @@ class TaskEnv:
         actions = self.task.actions
         self._split = len(actions.continuous) if actions.is_mixed else None
 
-        bounds = np.array(
-            [np.inf if each.min is None else 1 for each in self.task.file.observations.values()]
-        )
-        self._observation_space = spaces.Box(-bounds.astype(np.float32), bounds.astype(np.float32))
+        self._observation_space = self.task.observation_space
 
     def _write_actions(self, action: Any) -> None:
         target = self._evaluator.actions

@@ -90,7 +90,14 @@ class Problem:
                 Path(cycle).exists() or Path(cycle).suffix
             )
             given["cycle"] = str(cycle if is_name else Path(cycle).resolve())
-        return self._with(validate(Scenario, given, ""))
+        other, file = self._with(validate(Scenario, given, "")), self.origin.file
+        if file.training is None:
+            return other
+        # What the caller names goes before [training], too.
+        dropped = ["cycle", "synthetic"] * (cycle is not None) + ["repeat"] * (repeat is not None)
+        training = file.training.model_copy(update=dict.fromkeys(dropped))
+        origin = replace(self.origin, file=file.model_copy(update={"training": training}))
+        return other._with(other.scenario, origin)
 
     def each_cycle(self) -> list["Problem"]:
         """The task on each of its cycles alone."""
@@ -99,8 +106,8 @@ class Problem:
             return [self]
         return [self._with(scenario.model_copy(update={"cycle": [name]})) for name in scenario.cycle]
 
-    def _with(self, scenario: Scenario) -> "Problem":
-        other = replace(self, scenario=scenario)
+    def _with(self, scenario: Scenario | None, origin: Origin | None = None) -> "Problem":
+        other = Problem(origin or self.origin, scenario)
         other.__dict__.update(plant=self.plant, variables=self.variables)
         return other
 

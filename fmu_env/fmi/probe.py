@@ -171,7 +171,7 @@ def _advice(failure: Failure) -> str:
     if not failure.inputs:
         return ""
     return (
-        "\nIf these are no operating point, give the inputs that the controller does not set under [inputs]."
+        "\nIf these are no operating point, give each action a `start`, and the other inputs under [inputs]."
     )
 
 
