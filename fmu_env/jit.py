@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -36,9 +37,19 @@ def keyed_on_package(function: Function) -> Function:
     return function
 
 
+class _QuickCache(FunctionCache):
+    """Loads compiled code without setting up numba's compiler, which would be a third of a worker's start."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def entry_point(function: Callable[..., Any]) -> Any:
     """Mark a function that Python calls. It is compiled once and kept on disk."""
-    return numba.njit(cache=True, nogil=True, **OPTIONS)(keyed_on_package(function))
+    entry = numba.njit(nogil=True, **OPTIONS)(keyed_on_package(function))
+    entry._cache = _QuickCache(function)
+    return entry
 
 
 def bind(entry: Any, *arguments: Any) -> Callable[[], int]:
