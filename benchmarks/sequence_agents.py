@@ -25,7 +25,7 @@ def row(name: str, trip: str, results: list[Figures], dp: Figures) -> str:
     gaps = [each["gap_to_dp_percent"] for each in results]
     each_seed = ", ".join("invalid" if gap is None else f"{gap:z.2f}" for gap in gaps)
     corrected = each_seed if None in gaps or len(gaps) == 1 else f"{mean(gaps):z.2f} ({each_seed})"
-    raw = 100 * (mpg / dp["mpg"] - 1)
+    raw = 100 * (mpg / (dp["mpg"] or float("nan")) - 1)
     return f"| {trip} | `{name}` | {100 * soc:.2f} | {mpg:.2f} | {raw:+z.2f} | {corrected} |"
 
 

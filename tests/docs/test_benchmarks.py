@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 
-from fmu_env.envs.problem import Problem
 from fmu_env.task import cycles
 
 from support import commands, givens, hosts
@@ -28,7 +27,6 @@ SMALL = {
 }
 # Their exit status is a verdict on speed.
 TIMED = ("trivial_plant.py", "vehicles.py")
-WITH_EVERY_LAP = Problem.on
 PRINTED = [
     each.text.removeprefix("python benchmarks/")
     for each in COMMANDS
@@ -53,8 +51,6 @@ def test_benchmark(start, monkeypatch, capfd):
     run_plants_here(monkeypatch)
     if start == "baselines.py":
         monkeypatch.setattr(cycles, "builtin_cycles", lambda: ["udds"])
-    if start == "sequence_agents.py gaps":  # In one lap the truck burns no fuel, and has no MPG.
-        monkeypatch.setattr(Problem, "on", WITH_EVERY_LAP)
     if start == "hosts.py":  # It leaves out hosts that are missing. tests/export runs these two.
         which = shutil.which
         monkeypatch.setattr(shutil, "which", lambda name: name not in ("omc", "OMSimulator") and which(name))
