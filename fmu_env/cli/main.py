@@ -36,6 +36,21 @@ Resume = Annotated[bool, Option("--resume", help="Go on from the run's last chec
 Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"fmu-env {version('fmu-env')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def demo(
     out: Out = None,

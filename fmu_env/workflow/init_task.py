@@ -10,6 +10,7 @@ from pathlib import Path
 
 import tomli_w
 
+from fmu_env.envs.problem import OUTPUT_STATE
 from fmu_env.errors import TaskError
 from fmu_env.fmi.description import Description
 from fmu_env.task.names import OWN_NAMES
@@ -46,6 +47,7 @@ def init_task(plant: str | PathLike[str], out: str | PathLike[str] | None = None
 
 def _lines(description: Description, location: str) -> Iterator[str]:
     variables = [each for each in description.variables.values() if each.is_number]
+    variables = [each for each in variables if not each.name.startswith(OUTPUT_STATE)]
     inputs = [each for each in variables if each.causality == "input" and each.minimum < each.maximum]
     outputs = [each for each in variables if each.causality == "output"]
     seen = outputs or [each for each in variables if each.causality == "local" and not each.is_fixed]

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import zipfile
 from contextlib import closing
+from importlib.metadata import version
 
 import pytest
 from fmpy.validation import validate_fmu
@@ -91,3 +92,8 @@ def test_list_gives_json():
     names = json.loads(command("list", "--json").stdout)
     assert list(names) == ["tasks", "agents", "cycles", "rewards"]
     assert "series-truck" in names["tasks"] and "sac" in names["agents"] and "hwfet" in names["cycles"]
+
+
+def test_version():
+    printed = subprocess.check_output([sys.executable, "-m", "fmu_env", "--version"], text=True)
+    assert printed == f"fmu-env {version('fmu-env')}\n"
