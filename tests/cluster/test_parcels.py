@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 import fmu_env
+from fmu_env.cli.main import app
 from fmu_env.cluster import files
 from fmu_env.cluster.resident import ClusterError
 from fmu_env.envs.problem import Problem
@@ -37,6 +38,16 @@ def test_a_wrong_address_never_reaches_ray(tmp_path, monkeypatch):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         refused(tmp_path, f"127.0.0.1:{deaf.getsockname()[1]}", "No Ray cluster answers")
+
+
+@pytest.mark.parametrize("command", [["train", "task.toml"], ["study", "study.toml"]])
+def test_the_commands_pass_the_address_on(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, "ray", SimpleNamespace(is_initialized=lambda: False))
+    write_task(tmp_path, plant("lag"))
+    (tmp_path / "study.toml").write_text('task = "task.toml"\nsweep.seeds = 1')
+    with pytest.raises(ClusterError, match=r"nowhere.*is no address"):
+        app([*command, "--ray", "nowhere"], standalone_mode=False)
 
 
 def test_a_hook_takes_along_what_it_imports_and_no_more(tmp_path):
