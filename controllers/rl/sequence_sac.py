@@ -150,7 +150,5 @@ class SacDt(SequenceSac):
 
     @classmethod
     def observations_for(cls, task: Task) -> dict[str, Observation]:
-        """Those with a range come last, as in a run's copy of the task, so a run can start from another."""
         given = super().observations_for(task)
-        added = given | {REWARD_OBSERVATION: Observation(expr=REWARD_SHARE)} if given else given
-        return dict(sorted(added.items(), key=lambda item: item[1].min is not None))
+        return given | {REWARD_OBSERVATION: Observation(expr=REWARD_SHARE)} if given else given
