@@ -2,7 +2,8 @@
 
 Theirs learn on a hand-written FMPy env, with normalised observations and rewards and the task's discount.
 They are judged along the way, which is not timed. Our learning rate depends on the budget, so each of our
-budgets is a new training, timed from the call to its return. Imports are not timed for either.
+budgets is a new training, timed from the call to its return: with the start of workers, the run folder and the
+ONNX policy. The second figure is its learning alone. Imports are not timed for either.
 """
 
 import argparse
@@ -21,13 +22,14 @@ from truck_by_hand import TRUCK, TruckEnv
 import fmu_env
 from fmu_env.task.synthesis import synthesised
 from fmu_env.workflow.fairness import verdict
+from fmu_env.workflow.report.metrics import read_metrics
 
 GOOD = 3.0
 DISCOUNT = TRUCK.origin.file.agents["ppo"]["discount"]
 PEERS = {"PPO": (sb3.PPO, 4_096), "SAC": (sb3.SAC, 1_000)}
 
-Attempt = tuple[int, float, float | None]
-"""Steps, seconds and the gap."""
+Attempt = tuple[int, float, float, float | None]
+"""Steps, seconds in all, seconds of learning, and the gap."""
 
 
 def check_the_peers_env() -> None:
@@ -46,7 +48,8 @@ def ours(seed: int, folder: Path) -> Iterator[Attempt]:
         steps, started = round(2_500 * 2 ** (power / 2)), time.perf_counter()
         run = fmu_env.train(TRUCK, seed=seed, steps=steps, out=folder / f"{seed}-{steps}", progress=False)
         seconds = time.perf_counter() - started
-        yield steps, seconds, fmu_env.evaluate(run, against="dp", report=False)[0]["gap_to_dp_percent"]
+        gap = fmu_env.evaluate(run, against="dp", report=False)[0]["gap_to_dp_percent"]
+        yield steps, seconds, read_metrics(run.folder)["seconds"][-1], gap
 
 
 def theirs(name: str, seed: int, folder: Path) -> Iterator[Attempt]:
@@ -57,7 +60,7 @@ def theirs(name: str, seed: int, folder: Path) -> Iterator[Attempt]:
     (algorithm, interval), judged, started = PEERS[name], TruckEnv(whole_trip=True), time.perf_counter()
     envs = VecNormalize(DummyVecEnv([TruckEnv]), gamma=DISCOUNT)
     model = algorithm("MlpPolicy", envs, gamma=DISCOUNT, seed=seed, device="cpu")
-    seconds = time.perf_counter() - started
+    setup, seconds = time.perf_counter() - started, 0.0
     while True:
         started = time.perf_counter()
         model.learn(max(interval, model.num_timesteps // 5), reset_num_timesteps=False)
@@ -69,13 +72,13 @@ def theirs(name: str, seed: int, folder: Path) -> Iterator[Attempt]:
         soc, distance, _, _, fuel, *_ = judged.outputs
         figures = {"fuel_g": 1000 * fuel, "soc_final": soc, "distance_m": distance, "duration_s": 0}
         judgement = verdict(vehicle, figures | {"limit_violations": broke}, 0.85, optimum)
-        yield model.num_timesteps, seconds, judgement["gap_to_dp_percent"]
+        yield model.num_timesteps, setup + seconds, seconds, judgement["gap_to_dp_percent"]
 
 
 def first_good(attempts: Iterator[Attempt], patience: float) -> tuple[float, str]:
-    for steps, seconds, gap in attempts:
+    for steps, seconds, learning, gap in attempts:
         if gap is not None and gap <= GOOD:
-            return seconds, f"{seconds:.1f} s ({steps:,} steps)"
+            return seconds, f"{seconds:.2f} s ({learning:.2f} s for {steps:,} steps)"
         if seconds > patience:
             break
     return math.inf, f"not in {seconds:.0f} s"
