@@ -2,8 +2,8 @@
 
 Theirs learn on a hand-written FMPy env, with normalised observations and rewards and the task's discount.
 They are judged along the way, which is not timed. Our learning rate depends on the budget, so each of our
-budgets is a new training, timed from the call to its return: with the start of workers, the run folder and the
-ONNX policy. The second figure is its learning alone. Imports are not timed for either.
+budgets is a new training, timed from the call to its return: with the start of workers, the run folder
+and the ONNX policy. The second figure is its learning alone. Imports are not timed for either.
 """
 
 import argparse
