@@ -70,7 +70,8 @@ def print_table(run: fmu_env.Run) -> None:
     print("| Host | Step, s | Delay, s | Fuel, g | Off by | Final SOC | Off by | Corrected fuel, g |")
     print("|---" + "|--:" * 7 + "|")
     for row in table:
-        fuel = f"{row.fuel_g:,.1f} | {100 * (row.fuel_g / table[0].fuel_g - 1):+.2f} %"
+        off_by = f"{100 * (row.fuel_g / table[0].fuel_g - 1):+.2f} %" if table[0].fuel_g else ""
+        fuel = f"{row.fuel_g:,.1f} | {off_by}"
         soc = f"{row.soc:.4f} | {row.soc - table[0].soc:+.4f}"
         corrected = file.vehicle.corrected_cost(row.fuel_g, file.parameters["soc0"].value, row.soc)
         print(f"| {row.host} | {row.step} | {row.delay:g} | {fuel} | {soc} | {corrected:,.1f} |")
