@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from fmu_env.controllers.policy import Policy
+from fmu_env.controllers.torch_state import own_torch_state
 from fmu_env.envs.env import Env
 from fmu_env.envs.problem import Problem
 from fmu_env.errors import FmuEnvError, PlantError
@@ -29,6 +30,7 @@ class Recording:
     """The first row of signals, by name."""
 
 
+@own_torch_state()
 def record(problem: Problem, task: Task, act: Act) -> Recording:
     """Drive the first cycle of `problem`, with actions in the space of `task`."""
     signals = [signal for group in controller_signals(task) for signal in group]

@@ -3,7 +3,6 @@
 import shutil
 
 import pytest
-import torch
 
 from fmu_env.task import cycles
 
@@ -50,7 +49,6 @@ def cases():
 @pytest.mark.parametrize("start", [*cases()])
 def test_benchmark(start, monkeypatch, capfd):
     run_plants_here(monkeypatch)
-    torch.set_num_threads(1)  # A test worker has one core, on which two threads wait for each other.
     if start == "baselines.py":
         monkeypatch.setattr(cycles, "builtin_cycles", lambda: ["udds"])
     if start == "hosts.py":  # It leaves out hosts that are missing. tests/export runs these two.
