@@ -20,7 +20,7 @@ from fmu_env.envs.problem import Problem
 
 TASK, HIDDEN, BATCH, WARM_UP = "series-truck", (128, 128), 64, 2_000
 
-Updates = Callable[[int], None]
+type Updates = Callable[[int], None]
 
 
 def ours() -> Updates:

@@ -15,7 +15,7 @@ from measure import alone, quick_parser, row, seconds_of, table
 
 import fmu_env
 
-Times = dict[str, float]
+type Times = dict[str, float]
 
 
 def play(task: Path | str, envs: int, steps: int) -> float:

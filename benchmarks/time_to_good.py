@@ -28,7 +28,7 @@ GOOD = 3.0
 DISCOUNT = TRUCK.origin.file.agents["ppo"]["discount"]
 PEERS = {"PPO": (sb3.PPO, 4_096), "SAC": (sb3.SAC, 1_000)}
 
-Attempt = tuple[int, float, float, float | None]
+type Attempt = tuple[int, float, float, float | None]
 """Steps, seconds in all, seconds of learning, and the gap."""
 
 

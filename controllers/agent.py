@@ -14,7 +14,7 @@ from fmu_env.task.tables import Table
 from fmu_env.task.task import Task
 
 Share = Annotated[float, Field(ge=0, le=1)]
-MakeEnvs = Callable[..., VectorEnv]
+type MakeEnvs = Callable[..., VectorEnv]
 """`fmu_env.make_vec` for the agent's task: it takes `num_envs` and the keyword arguments."""
 
 

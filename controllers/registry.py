@@ -23,7 +23,7 @@ def check_name(name: str) -> None:
         raise TaskError(f"There is no agent '{name}'.{hint}")
 
 
-def agent_type(name: str) -> "type[Agent]":
+def agent_type(name: str) -> type[Agent]:
     check_name(name)
     module, class_name = AGENTS[name].split(":")
     found: type[Agent] = getattr(import_module(module), class_name)

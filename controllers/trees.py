@@ -78,7 +78,6 @@ class Trees(torch.nn.Module):
         """A column for each part. Constants alone have one row, and the rest as many as `like`."""
         values = tuple(part.value for part in parts if isinstance(part, Constant))
         if values and values not in self._constants:
-            # Tensors and not Python numbers, which the ONNX exporter would round to float32.
             self._constants[values] = torch.tensor([values], dtype=torch.float64)
         if len(values) == len(parts):
             return self._constants[values]

@@ -27,6 +27,7 @@ FIRST = (
     "export/test_hosts",
     "models/",
     "cluster/",
+    "stored_runs/",
     "baselines/",
     "sequence/",
     "workflow/",
@@ -67,6 +68,7 @@ def pytest_configure(config):
         keep_to_own_cores(config.workerinput)
     else:
         use_own_temporary_folder()
+        os.environ["PYTHONWARNINGS"] = ",".join(config.getini("filterwarnings"))  # For commands and workers.
 
 
 def is_worker(config):

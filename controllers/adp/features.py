@@ -9,7 +9,7 @@ from fmu_env.task.calculus import derivative, values_at
 from fmu_env.task.regulator import Regulator
 from fmu_env.task.tree import Node, folded, node, substitute, total
 
-Columns = list[list[Node]]
+type Columns = list[list[Node]]
 """A matrix, as a column for each input."""
 SCALE_POINTS = 256
 

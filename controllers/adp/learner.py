@@ -27,7 +27,7 @@ class Weights:
     actor: np.ndarray
 
     @classmethod
-    def given(cls, regulator: Regulator, law: type[Law], key: str) -> "Weights":
+    def given(cls, regulator: Regulator, law: type[Law], key: str) -> Weights:
         """The task's `start` or `exact` weights, with NaN where it gives none."""
 
         def listed(table: object, size: int) -> np.ndarray:

@@ -19,7 +19,7 @@ class Timing:
     windows: int
 
     @classmethod
-    def of(cls, law: type[Law], gains: Gains, regulator: Regulator) -> "Timing":
+    def of(cls, law: type[Law], gains: Gains, regulator: Regulator) -> Timing:
         time_scale, inputs = regulator.table.time_scale, len(regulator.inputs)
         step = gains.step or min(regulator.task.step, law.longest_step * time_scale)
         window = whole_steps(gains.window, step) if gains.window else max(round(time_scale / 10 / step), 1)

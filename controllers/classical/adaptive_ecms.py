@@ -68,7 +68,7 @@ class AdaptiveEcmsActor(CalibratedActor):
         if masks.shape[1]:
             # A forbidden choice is counted as hopelessly slow.
             speed = speed - FORBIDDEN * ((1 - masks.double()) @ self._flags)
-        scores = scores + surrogate.shortfall_cost(speed.max(dim=1, keepdim=True).values - speed)
+        scores = scores + surrogate.shortfall_cost(speed.amax(dim=1, keepdim=True) - speed)
         return self._actions[scores.argmin(dim=1)]
 
 

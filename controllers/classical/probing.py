@@ -27,7 +27,7 @@ class Moment(NamedTuple):
     allowed: np.ndarray
 
 
-Driver = Callable[[Moment], tuple[np.ndarray, np.ndarray]]
+type Driver = Callable[[Moment], tuple[np.ndarray, np.ndarray]]
 """Gives each environment's mode and level."""
 
 

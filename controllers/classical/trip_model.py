@@ -43,7 +43,7 @@ class TripModel:
             np.savez(draft, **arrays, **self.tables._asdict())
 
     @classmethod
-    def load(cls, path: Path) -> "TripModel":
+    def load(cls, path: Path) -> TripModel:
         with np.load(path) as stored:
             fields = {name: value if value.ndim else value.item() for name, value in stored.items()}
         return cls(Tables(*map(fields.pop, Tables._fields)), **fields)

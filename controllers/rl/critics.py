@@ -56,7 +56,7 @@ class Critics(nn.Module):
         """Each critic's value of each row's action vector."""
         inputs, indices = [features, actions[:, : self._continuous]], actions[:, self._continuous :]
         if self._one_hot:
-            inputs += map(nn.functional.one_hot, indices.long().T, self._choices)
+            inputs += map(nn.functional.one_hot, indices.long().T, self._choices, strict=True)
         values: Tensor = self.networks(torch.cat(inputs, dim=1))
         if self._outputs.count > 1:
             values = values.gather(2, self._outputs.number(indices).expand(len(values), -1, -1))

@@ -16,7 +16,7 @@ class Distribution(NamedTuple):
     log_std: Tensor
     log_probabilities: list[Tensor]
 
-    def repeated(self, count: int) -> "Distribution":
+    def repeated(self, count: int) -> Distribution:
         """With a new first axis, to draw several actions for each row."""
         mean, *rest = (each.expand(count, *each.shape) for each in (self.mean, *self.log_probabilities))
         return Distribution(mean, self.log_std, rest)
@@ -54,16 +54,16 @@ class Distribution(NamedTuple):
     def entropy(self) -> Tensor:
         return self.gaussian_entropy() + self.choice_entropy()
 
-    def divergence(self, other: "Distribution") -> Tensor:
+    def divergence(self, other: Distribution) -> Tensor:
         """KL(self || other)."""
         return self.gaussian_divergence(other) + self.choice_divergence(other)
 
-    def gaussian_divergence(self, other: "Distribution") -> Tensor:
+    def gaussian_divergence(self, other: Distribution) -> Tensor:
         narrowing = self.log_std - other.log_std
         shift = (self.mean - other.mean) / other.log_std.exp()
         return (0.5 * ((2 * narrowing).expm1() + shift**2) - narrowing).sum(-1)
 
-    def choice_divergence(self, other: "Distribution") -> Tensor:
+    def choice_divergence(self, other: Distribution) -> Tensor:
         pairs = zip(self.log_probabilities, other.log_probabilities, strict=True)
         return self._total([own.exp() * (own - theirs) for own, theirs in pairs])
 

@@ -15,7 +15,7 @@ AGE, TO_GO = 0, 1
 """A step's first columns: how many steps of its episode are in its context, and the return-to-go."""
 UNSEEN_SCORE = -1e9
 
-Kind = Literal["ffn", "gru", "dt"]
+type Kind = Literal["ffn", "gru", "dt"]
 
 
 class Shape(NamedTuple):

@@ -15,7 +15,7 @@ from fmu_env.errors import RunError, TaskError
 from fmu_env.task.conversion_table import Conversion
 from fmu_env.task.task import Task
 
-Figures = dict[str, float]
+type Figures = dict[str, float]
 Hidden = Annotated[tuple[Annotated[int, Field(ge=1, le=4_096)], ...], Field(max_length=16)]
 Count = Annotated[int, Field(ge=1, le=65_536)]
 

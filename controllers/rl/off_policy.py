@@ -2,7 +2,7 @@
 
 import copy
 from abc import abstractmethod
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -16,8 +16,6 @@ from fmu_env.controllers.rl.replay import Replay
 from fmu_env.task.task import Task
 
 UPDATES_PER_REPORT = 100
-
-Network = TypeVar("Network", bound=nn.Module)
 
 
 class OffPolicySettings(LearnerSettings):
@@ -103,7 +101,7 @@ class OffPolicy(Learner):
             observations=normaliser(batch.observations), next_observations=normaliser(batch.next_observations)
         )
 
-    def _target_of(self, network: Network) -> Network:
+    def _target_of[Network: nn.Module](self, network: Network) -> Network:
         """A copy that follows the network slowly."""
         target = copy.deepcopy(network).requires_grad_(False)
         self._targets.append(target)

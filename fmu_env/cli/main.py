@@ -14,7 +14,7 @@ from fmu_env.cli import plant_commands, study_command
 from fmu_env.errors import FmuEnvError
 
 app = typer.Typer(
-    help="Train a controller on an FMU through Gymnasium, and get it back as an FMU.",
+    description="Train a controller on an FMU through Gymnasium, and get it back as an FMU.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -79,7 +79,9 @@ def check(
 def _print_aligned(headings: list[str], rows: list[list[str]]) -> None:
     """Without folding long cells, which takes rich a millisecond for each row."""
     widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
-    print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (headings, *rows)))
+    print(
+        "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in (headings, *rows))
+    )
 
 
 def _summary(facts: dict[str, Any]) -> list[str]:

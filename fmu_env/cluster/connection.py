@@ -14,15 +14,13 @@ from fmu_env.cluster.hosts import Cluster
 from fmu_env.cluster.resident import ClusterError
 
 CONNECT_SECONDS = 10.0
+LOOK_UP_ADDRESS = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
 
 
 @contextmanager
 def connected(address: str) -> Iterator[Cluster]:
     """With "auto", a connection that the program has already is used, and stays."""
-    try:
-        import ray
-    except ImportError:
-        raise ClusterError('A cluster needs Ray, which is an extra: pip install "fmu-env[ray]"') from None
+    ray = _import_ray()
     if is_ours := not ray.is_initialized():
         _connect(ray, (os.environ.get("RAY_ADDRESS") or address) if address == "auto" else address)
     elif address != "auto":
@@ -35,12 +33,26 @@ def connected(address: str) -> Iterator[Cluster]:
             ray.shutdown()
 
 
+def _import_ray() -> Any:
+    """To replace "localhost" by this machine's address, Ray would connect a socket to a public DNS server.
+
+    It reads the variable that stops this as it is imported, on Linux too.
+    """
+    is_given = LOOK_UP_ADDRESS in os.environ
+    os.environ.setdefault(LOOK_UP_ADDRESS, "0")
+    try:
+        import ray
+    except ImportError:
+        raise ClusterError('A cluster needs Ray, which is an extra: pip install "fmu-env[ray]"') from None
+    finally:
+        if not is_given:
+            del os.environ[LOOK_UP_ADDRESS]
+    return ray
+
+
 def _connect(ray: Any, address: str) -> None:
     if address != "auto":
         _knock(address)
-    # To replace "localhost" by this machine's address, Ray would connect a socket to a public DNS server.
-    constants = ray._private.ray_constants
-    looks_up, constants.ENABLE_RAY_CLUSTER = constants.ENABLE_RAY_CLUSTER, False
     on_terminate = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
@@ -51,7 +63,6 @@ def _connect(ray: Any, address: str) -> None:
             " one of its nodes, unless the address starts with ray://."
         ) from None
     finally:
-        constants.ENABLE_RAY_CLUSTER = looks_up
         if on_terminate is not None and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, on_terminate)
 

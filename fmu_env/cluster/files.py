@@ -17,11 +17,11 @@ class File(NamedTuple):
     """Some FMUs start a program from their resources."""
 
     @classmethod
-    def read(cls, path: Path) -> "File":
+    def read(cls, path: Path) -> File:
         return cls(path.read_bytes(), bool(path.stat().st_mode & stat.S_IXUSR))
 
 
-Files = dict[str, File]
+type Files = dict[str, File]
 """By relative paths, with forward slashes."""
 
 

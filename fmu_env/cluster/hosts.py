@@ -37,7 +37,7 @@ class Cluster:
         """A large request, which Ray stores once however often it is sent."""
         return self.ray.put(pickle.dumps((target, arguments)))
 
-    def placed(self, hosts: Sequence["Host"], grace: float, at_least_one: bool) -> list["Host"]:
+    def placed(self, hosts: Sequence[Host], grace: float, at_least_one: bool) -> list[Host]:
         """The hosts that answer within `grace` seconds, which may count from the first answer."""
         greetings, since = [host.greeting for host in hosts], time.monotonic()
         while at_least_one and not self.ray.wait(greetings, timeout=1)[0]:

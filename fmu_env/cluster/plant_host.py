@@ -16,7 +16,7 @@ from fmu_env.fmi.scratch import Scratch
 from fmu_env.fmi.setup import Handling, Wiring
 from fmu_env.fmi.unpacked import Unpacked
 
-Rows = list[np.ndarray]
+type Rows = list[np.ndarray]
 """Some rows of each array of an exchange."""
 
 

@@ -47,7 +47,7 @@ class Spread:
 
     def hire(
         self, exchange: Exchange, number: int, timeout: float, wiring: Wiring, handling: Handling
-    ) -> "FarWorker":
+    ) -> FarWorker:
         arguments = (timeout, len(exchange.active), wiring, handling)
         return FarWorker(self, exchange, next(self._keys), number, arguments)
 

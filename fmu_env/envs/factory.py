@@ -80,7 +80,7 @@ def make_sb3(
     training: bool = False,
     flat: bool = False,
     record: Sequence[str] = (),
-) -> "Sb3VecEnv":
+) -> Sb3VecEnv:
     """`make_vec` as a Stable-Baselines3 `VecEnv`. Mixed actions are always flat, as it takes no `Dict`."""
     from fmu_env.envs.sb3 import Sb3VecEnv
 

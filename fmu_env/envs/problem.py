@@ -30,7 +30,7 @@ class Problem:
     """Another trip than the file's."""
 
     @classmethod
-    def load(cls, task: "TaskLike") -> "Problem":
+    def load(cls, task: TaskLike) -> Problem:
         if isinstance(task, Problem):
             return task
         path = builtin_tasks().get(task, Path(task)) if isinstance(task, str) else Path(task)
@@ -68,7 +68,7 @@ class Problem:
         }
         return variables | {name: alias for name, alias in aliases.items() if name not in variables}
 
-    def stepped(self, step: float) -> "Problem":
+    def stepped(self, step: float) -> Problem:
         """The same task at another control period, whose episode is as long as whole steps allow."""
         file = self.origin.file
         if step == file.plant.step:
@@ -77,7 +77,7 @@ class Problem:
         plant = file.plant.model_copy(update={"step": step, "duration": duration})
         return replace(self, origin=replace(self.origin, file=file.model_copy(update={"plant": plant})))
 
-    def on(self, cycle: str | PathLike[str] | None = None, repeat: int | None = None) -> "Problem":
+    def on(self, cycle: str | PathLike[str] | None = None, repeat: int | None = None) -> Problem:
         """The same task on another trip. A cycle's path is relative to the working directory."""
         if cycle is None and repeat is None:
             return self
@@ -99,14 +99,14 @@ class Problem:
         origin = replace(self.origin, file=file.model_copy(update={"training": training}))
         return other._with(other.scenario, origin)
 
-    def each_cycle(self) -> list["Problem"]:
+    def each_cycle(self) -> list[Problem]:
         """The task on each of its cycles alone."""
         scenario = self.scenario or self.origin.file.scenario
         if scenario is None:
             return [self]
         return [self._with(scenario.model_copy(update={"cycle": [name]})) for name in scenario.cycle]
 
-    def _with(self, scenario: Scenario | None, origin: Origin | None = None) -> "Problem":
+    def _with(self, scenario: Scenario | None, origin: Origin | None = None) -> Problem:
         other = Problem(origin or self.origin, scenario)
         other.__dict__.update(plant=self.plant, variables=self.variables)
         return other
@@ -127,7 +127,7 @@ class Problem:
         return task
 
 
-TaskLike = str | PathLike[str] | Problem
+type TaskLike = str | PathLike[str] | Problem
 
 
 def find_plant(name: str, folder: Path) -> Path:

@@ -34,7 +34,7 @@ def probe_scripts(task: Task) -> list[Script]:
         for column, actuator in enumerate(task.actions.actuators):
             stir = discrete if actuator.values or not actuator.variable.is_real else continuous
             inputs[rows, 1:, column] = _commands(actuator, shares[..., column], stir, centred)
-        episode, disturbance = map(Episode, parameters[rows], inputs[rows])
+        episode, disturbance = map(Episode, parameters[rows], inputs[rows], strict=True)
         scripts[parameters[rows].tobytes(), inputs[rows].tobytes()] = Script(episode, disturbance)
     return list(scripts.values())
 

@@ -17,7 +17,7 @@ from fmu_env.envs.problem import TaskLike
 from fmu_env.fmi.failure import Failure, culprit
 from fmu_env.task.evaluator import FIRST_TERM, NOW, REWARD, TERMINATED, TRUNCATED, VIOLATIONS
 
-Step = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]
+type Step = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]
 
 
 class VectorEnv(TaskEnv, gymnasium.vector.VectorEnv[np.ndarray, Any, np.ndarray]):

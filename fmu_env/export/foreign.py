@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 import torch
 from torch import Tensor
 
@@ -31,23 +30,15 @@ class Foreign:
         """The policy's own action, by its own library."""
         raise NotImplementedError
 
-    def network(self, observations: Tensor) -> Tensor:
-        """The task's action vector, for one row of observations."""
+    def network(self) -> torch.nn.Module:
+        """From one row of observations to the task's action vector."""
         raise NotImplementedError
-
-    def modules(self) -> list[torch.nn.Module]:
-        """What holds the weights of `network`."""
-        return []
 
     def check_normalisation(self, normaliser: Any) -> None:
         """Object if the policy was trained with a VecNormalize and `normaliser` is None, or the reverse."""
 
     def review(self, actions: list[Any]) -> None:
         """Warn if the actions of an episode are valid, but do not look like what the task means."""
-
-    def finish(self, model: onnx.ModelProto) -> onnx.ModelProto:
-        """Complete the traced graph."""
-        return model
 
 
 def convert(foreign: Foreign, problem: Problem, vec_normalize: Any, path: Path) -> tuple[Graph, Recording]:
@@ -67,7 +58,7 @@ def convert(foreign: Foreign, problem: Problem, vec_normalize: Any, path: Path) 
     origin = {"task": problem.origin.name, "agent": foreign.agent, "policy": foreign.name}
     origin |= {"plant": problem.plant.path.name, "plant SHA-256": problem.plant.digest}
     policy = Policy(foreign.task, _ForeignActor(foreign, normaliser))
-    write_graph(policy, recording.starts, origin, path, foreign.finish)
+    write_graph(policy, recording.starts, origin, path)
     return Graph(path), recording
 
 
@@ -76,7 +67,7 @@ class _ForeignActor(Actor):
 
     def __init__(self, foreign: Foreign, normaliser: Any) -> None:
         super().__init__()
-        self._network, self._weights = foreign.network, torch.nn.ModuleList(foreign.modules())
+        self._network = foreign.network()
         self._normalises = normaliser is not None and normaliser.norm_obs
         if self._normalises:
             statistics, self._clip = normaliser.obs_rms, float(normaliser.clip_obs)

@@ -7,14 +7,13 @@ from typing import Any, NoReturn
 import numpy as np
 import onnx
 import onnx.inliner
-import torch
-from torch import Tensor
 
 from fmu_env.envs.problem import Problem
 from fmu_env.errors import FmuEnvError
 from fmu_env.export.foreign import Foreign
 from fmu_env.export.graph import INTERFACE_KEY, open_session
-from fmu_env.export.splice import Gap, splice
+from fmu_env.export.graph_builder import OPSET, at_least_our_opset
+from fmu_env.export.operators import Embedded
 from fmu_env.task.task import Task
 
 RANDOM = ("Bernoulli", "Multinomial", "Random")
@@ -39,6 +38,10 @@ class OnnxPolicy(Foreign):
                 self._refuse(
                     f"it draws random numbers, in a {node.op_type} node. Export its deterministic action"
                 )
+        try:
+            self._model = at_least_our_opset(self._model)
+        except RuntimeError as error:
+            self._refuse(f"its operator set cannot be converted. Export it with opset {OPSET}. {error}")
         self._input, self._shape = self._observation_input()
         self._outputs = self._action_outputs()
         self.task = self._fitting_task(problem)
@@ -47,15 +50,8 @@ class OnnxPolicy(Foreign):
         parts = self._run(observation)
         return dict(zip(self._outputs, parts, strict=True)) if len(parts) > 1 else parts[0]
 
-    def network(self, observations: Tensor) -> Tensor:
-        width = self.task.actions.size
-        return Gap.apply(observations.reshape(self._shape), torch.zeros(1, width)).reshape(1, width)
-
-    def finish(self, model: onnx.ModelProto) -> onnx.ModelProto:
-        try:
-            return splice(model, self._model, self._input, self._outputs)
-        except RuntimeError as error:
-            self._refuse(f"its operator set cannot be converted. Export it with opset 20. {error}")
+    def network(self) -> Embedded:
+        return Embedded(self._model, self._shape, self._outputs, self.task.actions.size)
 
     def review(self, actions: list[Any]) -> None:
         """The environment clips what is out of range, which would hide these mistakes."""

@@ -2,7 +2,6 @@
 
 import re
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 import jinja2
@@ -34,7 +33,8 @@ static inline float onnx_fminf(float a, float b) { return a < b || a != a ? a : 
 static inline float onnx_fmaxf(float a, float b) { return a > b || a != a ? a : b; }
 """
 
-_EDITS = (
+# The generator has no options for these. tests/export/test_policy_code.py fails if one no longer applies.
+EDITS = (
     (r"(?s)/\*.*?\*/\n?", ""),
     # Nothing is visible to the linker, so that several controllers can be built into one program.
     (r"(?m)^extern const .*\n", ""),
@@ -50,6 +50,14 @@ _EDITS = (
 
 def policy_code(graph: Graph) -> str:
     """C that defines `Workspace` and `policy(workspace, signals, state, commands, next_state)`."""
+    code = generated_code(graph)
+    for pattern, replacement in EDITS:
+        code = re.sub(pattern, replacement, code)
+    return _PROLOGUE + _with_workspace(code)
+
+
+def generated_code(graph: Graph) -> str:
+    """As the generator writes it."""
     model = _simplified(graph)
     # The generator copies the model's metadata into a comment unescaped, and the interface is there.
     model = onnx.ModelProto(
@@ -66,27 +74,27 @@ def policy_code(graph: Graph) -> str:
     for tensors in (model.graph.input, model.graph.output):
         tensors.sort(key=lambda tensor: tensor.name in ("state", "next_state"))
     try:
-        code = _generator().compile(model)
+        return str(_generator().compile(model))
     except CompilerError as error:
         raise FmuEnvError(
             f"The policy cannot be turned into C: {error}\nThe pythonfmu FMU can still run it."
         ) from error
-    for pattern, replacement in _EDITS:
-        code = re.sub(pattern, replacement, code)
-    return _PROLOGUE + _with_workspace(code)
 
 
 def _generator() -> Compiler:
-    options = CompilerOptions(model_name="policy", large_weight_threshold=0, large_temp_threshold_bytes=0)
+    # MSVC refuses `restrict` in an array parameter, unless it is told to compile C11.
+    options = CompilerOptions(
+        model_name="policy", restrict_arrays=False, large_weight_threshold=0, large_temp_threshold_bytes=0
+    )
     generator = Compiler(options)
     # It compiles all its 170 templates for each graph, which would be most of an export's time.
-    with suppress(AttributeError):
-        generator._emitter._env.bytecode_cache = jinja2.FileSystemBytecodeCache(str(cache_folder("jinja")))
+    # It has no public way to keep them, so pyproject.toml bounds its version.
+    generator._emitter._env.bytecode_cache = jinja2.FileSystemBytecodeCache(str(cache_folder("jinja")))
     return generator
 
 
 def _simplified(graph: Graph) -> onnx.ModelProto:
-    """With constants folded, since the generator cannot follow the shape arithmetic that tracing leaves."""
+    """With constants folded, since the generator cannot follow the shape arithmetic that exporters leave."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.intra_op_num_threads = 1

@@ -1,9 +1,7 @@
 """Writing a policy as the one ONNX graph that evaluation and both kinds of FMU run."""
 
-import io
 import math
-import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import onnx
@@ -12,6 +10,7 @@ import torch
 from fmu_env.controllers.interface import Interface, Port
 from fmu_env.controllers.policy import Policy
 from fmu_env.export.graph import INTERFACE_KEY
+from fmu_env.export.tracing import trace
 from fmu_env.storage import replacing
 from fmu_env.task.actions import Actuator
 from fmu_env.task.signals import controller_signals
@@ -19,21 +18,11 @@ from fmu_env.task.task import Task
 from fmu_env.task.tree import Signal, Source
 from fmu_env.variables import Variable
 
-OPSET = 20
 SCENARIO_UNITS = {"speed": "m/s", "acceleration": "m/s2", "distance": "m", "duration": "s"}
 
 
-def write_graph(
-    policy: Policy,
-    starts: Mapping[str, float],
-    origin: Mapping[str, str],
-    path: Path,
-    finish: Callable[[onnx.ModelProto], onnx.ModelProto] = lambda model: model,
-) -> None:
-    """`starts` has each signal's value at the start of an episode, which becomes its start value.
-
-    `finish` may change the traced graph.
-    """
+def write_graph(policy: Policy, starts: Mapping[str, float], origin: Mapping[str, str], path: Path) -> None:
+    """`starts` has each signal's value at the start of an episode, which becomes its start value."""
     task = policy.task
     inputs, parameters = controller_signals(task)
     interface = Interface(
@@ -45,26 +34,11 @@ def write_graph(
         origin=dict(origin),
     )
     signals = torch.tensor([[starts[signal.name] for signal in (*inputs, *parameters)]], dtype=torch.float64)
-    model = finish(_trace(policy, signals, torch.zeros(1, policy.state_size, dtype=torch.float64)))
+    example = {"signals": signals, "state": torch.zeros(1, policy.state_size, dtype=torch.float64)}
+    model = trace(policy.eval(), example, ["commands", "next_state"])
     onnx.helper.set_model_props(model, {INTERFACE_KEY: interface.model_dump_json()})
     with replacing(path) as draft:
         draft.write_bytes(model.SerializeToString())
-
-
-def _trace(policy: Policy, signals: torch.Tensor, state: torch.Tensor) -> onnx.ModelProto:
-    buffer = io.BytesIO()
-    # The tracing exporter takes a fraction of a second where torch.export takes ten.
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        torch.onnx.export(
-            policy.eval(),
-            (signals, state),
-            buffer,  # type: ignore[arg-type]
-            input_names=["signals", "state"],
-            output_names=["commands", "next_state"],
-            opset_version=OPSET,
-            dynamo=False,
-        )
-    return onnx.load_from_string(buffer.getvalue())
 
 
 def _port(variable: Variable, start: float, lowest: float, highest: float) -> Port:

@@ -15,7 +15,7 @@ from fmu_env.errors import FmuEnvError, PlantError
 from fmu_env.task.signals import controller_signals, expression_of
 from fmu_env.task.task import Task
 
-Act = Callable[[np.ndarray, dict[str, Any]], Any]
+type Act = Callable[[np.ndarray, dict[str, Any]], Any]
 """From an observation and its info to an action."""
 
 

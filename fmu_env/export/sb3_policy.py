@@ -1,6 +1,7 @@
 """A Stable-Baselines3 model, live or saved, as a policy to export. It acts deterministically."""
 
 import logging
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,9 @@ from torch import Tensor
 from fmu_env.envs.problem import Problem
 from fmu_env.errors import FmuEnvError
 from fmu_env.export.foreign import Foreign
+from fmu_env.export.graph_builder import OPSET, Untraceable
+from fmu_env.export.operators import Embedded
+from fmu_env.export.tracing import trace
 from fmu_env.task.task import Task
 
 HOW_TO_GIVE = (
@@ -42,28 +46,20 @@ class Sb3Policy(Foreign):
     def predict(self, observation: np.ndarray) -> Any:
         return self._original.predict(observation, deterministic=True)[0]
 
-    def modules(self) -> list[torch.nn.Module]:
-        return [self._policy]
-
-    def network(self, observations: Tensor) -> Tensor:
-        """As `predict`, without its distributions."""
-        policy = self._policy
-        if isinstance(policy, TD3Policy):
-            return policy.actor(observations)
-        if isinstance(policy, SACPolicy):
-            return policy.actor.mu(
-                policy.actor.latent_pi(policy.actor.features_extractor(observations))
-            ).tanh()
-        if isinstance(policy, ActorCriticPolicy):
-            latent = policy.mlp_extractor.forward_actor(policy.pi_features_extractor(observations))
-            outputs = policy.action_net(latent)
-        else:
-            outputs = policy.q_net(observations)  # type: ignore[operator]
-        if choices := self.task.actions.choices:
-            return torch.cat(
-                [scores.argmax(1, keepdim=True) for scores in outputs.split(choices, 1)], 1
-            ).float()
-        return outputs.tanh() if policy.squash_output else outputs.clamp(-1, 1)
+    def network(self) -> torch.nn.Module:
+        """A layer that `trace` does not know, as in a user's feature extractor, takes torch's exporter."""
+        network = _Deterministic(self._policy, self.task.actions.choices).eval()
+        example = torch.zeros(1, len(self.task.observations))
+        try:
+            trace(network, {"observations": example}, ["action"])
+        except Untraceable:
+            with warnings.catch_warnings(action="ignore", category=FutureWarning):  # They are torch's own.
+                program = torch.onnx.export(
+                    network, (example,), output_names=["action"], opset_version=OPSET, verbose=False
+                )
+            assert program is not None
+            return Embedded(program.model_proto, example.shape, ["action"], self.task.actions.size)
+        return network
 
     def check_normalisation(self, normaliser: Any) -> None:
         used = self._was_normalised()
@@ -81,15 +77,18 @@ class Sb3Policy(Foreign):
             raise FmuEnvError(f"{self.name} was trained without VecNormalize, so it must not be given one.")
 
     def _was_normalised(self) -> bool | None:
-        """What the last observations of its training show, or None if they leave it open."""
+        """What the last observations of its training show, or None if they leave it open.
+
+        A saved model has no public record of it. These two entries are why pyproject.toml bounds the version.
+        """
         seen, original = self._data.get("_last_obs"), self._data.get("_last_original_obs")
         if isinstance(self._policy, ActorCriticPolicy):
             return True if original is not None else None if seen is None else False
         # Off-policy algorithms keep an original observation either way: without VecNormalize, the one before.
         if seen is None or original is None:
             return None
-        if self._data.get("env") is not None:
-            return self._data["_vec_normalize_env"] is not None
+        if isinstance(self._original, BaseAlgorithm) and self._original.get_env():
+            return self._original.get_vec_normalize_env() is not None
         space = self._data["observation_space"]
         return True if ((seen < space.low) | (seen > space.high)).any() else None
 
@@ -128,6 +127,31 @@ class Sb3Policy(Foreign):
             )
         policy.load_state_dict(weights)
         return policy
+
+
+class _Deterministic(torch.nn.Module):
+    """As `predict`, without its distributions."""
+
+    def __init__(self, policy: BasePolicy, choices: tuple[int, ...]) -> None:
+        super().__init__()
+        self.policy, self._choices = policy, choices
+
+    def forward(self, observations: Tensor) -> Tensor:
+        policy = self.policy
+        if isinstance(policy, TD3Policy):
+            return policy.actor(observations)
+        if isinstance(policy, SACPolicy):
+            actor = policy.actor
+            return actor.mu(actor.latent_pi(actor.features_extractor(observations))).tanh()
+        if isinstance(policy, ActorCriticPolicy):
+            latent = policy.mlp_extractor.forward_actor(policy.pi_features_extractor(observations))
+            outputs = policy.action_net(latent)
+        else:
+            outputs = policy.q_net(observations)  # type: ignore[operator]
+        if self._choices:
+            best = [scores.argmax(1, keepdim=True) for scores in outputs.split(self._choices, 1)]
+            return torch.cat(best, 1).float()
+        return outputs.tanh() if policy.squash_output else outputs.clamp(-1, 1)
 
 
 def _read(path: Path) -> tuple[dict[str, Any], Any]:

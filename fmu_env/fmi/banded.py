@@ -18,7 +18,7 @@ from numba.extending import intrinsic
 from fmu_env.fmi.kernel.instance import call, call_for_address
 from fmu_env.jit import OPTIONS, compiled, keyed_on_package
 
-Band = Any
+type Band = Any
 """One record of the dtype `BAND`, which CVODE takes for its matrix and hands to our callbacks."""
 
 BAND = np.dtype(

@@ -36,7 +36,7 @@ class _Seat:
     library: Library | None = None
     component: int = 0
     log: Log = field(default_factory=Log)
-    cvode: "Cvode | None" = None
+    cvode: Cvode | None = None
 
 
 class Batch:

@@ -50,7 +50,7 @@ class Description:
     has_input_clocks: bool
 
     @classmethod
-    def read(cls, path: Path) -> "Description":
+    def read(cls, path: Path) -> Description:
         xml = archive.description_xml(path)
         with _collector_paused():
             model, rows, *rest = _read(path) if len(xml) < KEPT_FROM_BYTES else _read_once(path, xml)

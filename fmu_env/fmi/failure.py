@@ -28,7 +28,7 @@ class Failure:
         wiring: Wiring,
         cause: str,
         log: Sequence[str] = (),
-    ) -> "Failure":
+    ) -> Failure:
         def named(variables: Sequence[Variable], values: np.ndarray) -> dict[str, float]:
             return {variable.name: value for variable, value in zip(variables, values.tolist(), strict=True)}
 
@@ -37,7 +37,7 @@ class Failure:
         parameters = named(wiring.parameters, exchange.parameters[row])
         return cls(cause, time, inputs, parameters, tuple(log))
 
-    def or_log(self, printed: Callable[[], list[str]]) -> "Failure":
+    def or_log(self, printed: Callable[[], list[str]]) -> Failure:
         """Some plants print the cause, or log it without saying which instance they are."""
         return self if self.log else replace(self, log=tuple(printed()))
 

@@ -20,7 +20,7 @@ KEPT_MESSAGES = 8
 
 # Keys are passed as pointers, and 0 would be NULL.
 _keys = itertools.count(1)
-_logs: "WeakValueDictionary[int, Log]" = WeakValueDictionary()
+_logs: WeakValueDictionary[int, Log] = WeakValueDictionary()
 echo_to: int | None = None
 """A file descriptor that gets every message at once. Workers set it, so that messages survive a crash."""
 

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
-import psutil
 
 from fmu_env.errors import FmuEnvError, PlantError
 from fmu_env.fmi.exchange import BUSY, FAILED, Exchange, allocate
@@ -36,8 +35,7 @@ CORES_VARIABLE = "FMU_ENV_CORES"
 def usable_cores() -> int:
     if (given := os.environ.get(CORES_VARIABLE, "")).isdecimal() and int(given):
         return int(given)
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 class Shard:

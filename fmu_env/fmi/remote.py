@@ -94,7 +94,7 @@ class Remote:
     def receive(self) -> Any:
         try:
             reply = self._inbox.take()
-        except (EOFError, pickle.UnpicklingError):
+        except EOFError, pickle.UnpicklingError:
             death = WorkerDied(self._cause(self._process.wait()), self.last_output())
             self.close()
             raise death from None

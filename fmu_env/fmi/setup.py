@@ -6,9 +6,9 @@ from typing import Literal
 
 from fmu_env.variables import Variable
 
-InterfaceName = Literal["me", "cs"]
-Isolation = Literal["shared", "library", "process"]
-Renewal = Literal["instantiate", "reload", "restart"]
+type InterfaceName = Literal["me", "cs"]
+type Isolation = Literal["shared", "library", "process"]
+type Renewal = Literal["instantiate", "reload", "restart"]
 
 DEFAULT_TOLERANCE = 1e-6
 DEFAULT_TIMEOUT = 20.0

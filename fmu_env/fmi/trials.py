@@ -15,7 +15,7 @@ from fmu_env.fmi.remote import Remote, WorkerDied
 from fmu_env.fmi.setup import Binary, Handling, Wiring
 from fmu_env.fmi.unpacked import Unpacked
 
-Trial = Literal["alone", "hurried", "scouting", "after_another", "beside_another"]
+type Trial = Literal["alone", "hurried", "scouting", "after_another", "beside_another"]
 
 # A hurried or scouting run stops after this long, but not before so many ticks.
 SECONDS_PER_RUN = 1.0
@@ -34,7 +34,7 @@ class Episode(NamedTuple):
     def ticks(self) -> int:
         return len(self.inputs) - 1
 
-    def first(self, ticks: int) -> "Episode":
+    def first(self, ticks: int) -> Episode:
         return Episode(self.parameters, self.inputs[: ticks + 1])
 
 
@@ -46,10 +46,10 @@ class Script(NamedTuple):
     pace: float = 1.0
     """The length of its ticks, as a share of the task's step."""
 
-    def first(self, ticks: int) -> "Script":
+    def first(self, ticks: int) -> Script:
         return self._replace(episode=self.episode.first(ticks), disturbance=self.disturbance.first(ticks))
 
-    def scaled(self, factor: float) -> "Script":
+    def scaled(self, factor: float) -> Script:
         return self._replace(episode=Episode(self.episode.parameters, self.episode.inputs * factor))
 
 

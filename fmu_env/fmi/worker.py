@@ -34,7 +34,7 @@ def main(folder: Path, parent: int, timeout: float) -> NoReturn:
     threading.Thread(target=_watch, args=(folder, parent, timeout), daemon=True).start()
     try:
         _serve(requests, replies)
-    except (EOFError, BrokenPipeError):
+    except EOFError, BrokenPipeError:
         _leave_orphaned(folder)
     _leave(0)
 

@@ -52,7 +52,8 @@ class Actions:
         return [commands[each.signal] for each in self.actuators]
 
     def _commands(self, action: Sequence[Node]) -> Commands:
-        parts, commands = iter(action), Commands()
+        parts = iter(action)
+        commands: Commands = {}
         for each in self.continuous:
             commands |= each.from_unit_range(next(parts))
         for each in self.discrete:

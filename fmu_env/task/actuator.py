@@ -10,7 +10,7 @@ from fmu_env.task.schema import Action
 from fmu_env.task.tree import Node, Signal, Source, any_of, apply, clip, least, negation, select
 from fmu_env.variables import Variable
 
-Commands = dict[Signal, Node]
+type Commands = dict[Signal, Node]
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Actuator:
         return Signal(Source.ACTION, self.variable.name)
 
     @classmethod
-    def build(cls, action: Action, variable: Variable, allowed: Callable[[str, float], Node]) -> "Actuator":
+    def build(cls, action: Action, variable: Variable, allowed: Callable[[str, float], Node]) -> Actuator:
         has_range = action.min is not None or action.max is not None
         if action.values and has_range:
             raise TaskError("give either min and max, or values.")

@@ -42,7 +42,7 @@ class Moves(Actuator):
     outcomes: Sequence[Node] = field(kw_only=True)
 
     @classmethod
-    def of(cls, target: Actuator, outcomes: Sequence[Node], mask: Sequence[Node] = ()) -> "Moves":
+    def of(cls, target: Actuator, outcomes: Sequence[Node], mask: Sequence[Node] = ()) -> Moves:
         numbers = tuple(map(float, range(len(outcomes))))
         return cls(target.variable, 0, numbers[-1], numbers, tuple(mask), target=target, outcomes=outcomes)
 

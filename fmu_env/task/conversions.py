@@ -25,7 +25,7 @@ class ConvertedActions(Actions):
     `continuous` and `discrete` say what each entry of the action drives.
     """
 
-    def __init__(self, task: "Task", actuators: Sequence[Actuator], table: Conversion, flat: bool) -> None:
+    def __init__(self, task: Task, actuators: Sequence[Actuator], table: Conversion, flat: bool) -> None:
         self._task, self._table = task, table
         self._check_names(actuators)
         self.observations: dict[str, Observation] = {}

@@ -37,7 +37,7 @@ class Heading:
     unit: str  # from brackets after the name, or from a row of units
 
     @classmethod
-    def parse(cls, text: str, unit_below: str = "") -> "Heading":
+    def parse(cls, text: str, unit_below: str = "") -> Heading:
         text = " ".join(unicodedata.normalize("NFKC", text[:200]).lstrip("#").split())
         unit_below = unit_below[:200].strip("()[]{}")
         match = _BRACKETED_UNIT.fullmatch(text)

@@ -21,7 +21,7 @@ _SPACED_CELL = re.compile(r'"[^"]*"|\S+(?: [(\[][^()\[\]]{0,20}[)\]])?')
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError, ParseError, KeyError)
 
-Row = tuple[int, list[str]]  # the line number, and the cells
+type Row = tuple[int, list[str]]  # the line number, and the cells
 
 
 def check_size(path: Path, size: int) -> None:

@@ -6,7 +6,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-Value = float | str
+type Value = float | str
 
 
 @dataclass(frozen=True)

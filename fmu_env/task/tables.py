@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -10,7 +10,6 @@ from fmu_env.errors import TaskError, suggest
 
 MAX_FILE_BYTES = 1_000_000
 
-Model = TypeVar("Model", bound=BaseModel)
 Positive = Annotated[float, Field(gt=0)]
 
 
@@ -41,7 +40,7 @@ Expression = Annotated[str, BeforeValidator(_as_text)]
 Names = Annotated[list[str], BeforeValidator(_as_list), Field(min_length=1)]
 
 
-def validate(model: type[Model], given: Any, prefix: str) -> Model:
+def validate[Model: BaseModel](model: type[Model], given: Any, prefix: str) -> Model:
     """Build a model, or say which key is wrong. `prefix` names the file and the enclosing table."""
     try:
         return model.model_validate(given)

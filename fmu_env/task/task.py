@@ -136,7 +136,7 @@ class Task:
         names = dict.fromkeys(signal.name for signal in signals(trees, Source.PLANT))
         return [self.variables[name] for name in names]
 
-    def open_loop(self) -> "Task":
+    def open_loop(self) -> Task:
         """The part of the task that needs no plant: its parameters, and the inputs that follow the trip."""
         part = copy.copy(self)
         part.observations, part.breaches, part.endings, part.terms = {}, {}, {}, {}

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -26,42 +26,41 @@ class Source(Enum):
 class Node:
     """Compared by identity, since a tree shares subtrees and `==` on it could take exponential time."""
 
-    def __add__(self, other: "Operand") -> "Node":
+    def __add__(self, other: Operand) -> Node:
         return apply("add", self, other)
 
-    def __radd__(self, other: float) -> "Node":
+    def __radd__(self, other: float) -> Node:
         return apply("add", other, self)
 
-    def __sub__(self, other: "Operand") -> "Node":
+    def __sub__(self, other: Operand) -> Node:
         return apply("subtract", self, other)
 
-    def __rsub__(self, other: float) -> "Node":
+    def __rsub__(self, other: float) -> Node:
         return apply("subtract", other, self)
 
-    def __mul__(self, other: "Operand") -> "Node":
+    def __mul__(self, other: Operand) -> Node:
         return apply("multiply", self, other)
 
-    def __rmul__(self, other: float) -> "Node":
+    def __rmul__(self, other: float) -> Node:
         return apply("multiply", other, self)
 
-    def __truediv__(self, other: "Operand") -> "Node":
+    def __truediv__(self, other: Operand) -> Node:
         return apply("divide", self, other)
 
-    def __lt__(self, other: "Operand") -> "Node":
+    def __lt__(self, other: Operand) -> Node:
         return apply("less", self, other)
 
-    def __le__(self, other: "Operand") -> "Node":
+    def __le__(self, other: Operand) -> Node:
         return apply("less_equal", self, other)
 
-    def __gt__(self, other: "Operand") -> "Node":
+    def __gt__(self, other: Operand) -> Node:
         return apply("less", other, self)
 
-    def __ge__(self, other: "Operand") -> "Node":
+    def __ge__(self, other: Operand) -> Node:
         return apply("less_equal", other, self)
 
 
-Operand = Node | float
-Part = TypeVar("Part")
+type Operand = Node | float
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +76,7 @@ class Signal(Node):
     name: str
     lag: int = 0
 
-    def ago(self, lag: int) -> "Signal":
+    def ago(self, lag: int) -> Signal:
         return Signal(self.source, self.name, lag)
 
 
@@ -120,10 +119,10 @@ def total(values: Iterable[Node]) -> Node:
     return reduce(Node.__add__, terms) if terms else node(0)
 
 
-def _in_rounds(combine: Callable[[Part, Part], Part], parts: Sequence[Part]) -> Part:
+def _in_rounds[Part](combine: Callable[[Part, Part], Part], parts: Sequence[Part]) -> Part:
     """`reduce` in pairs, so that a tree over many parts is shallow."""
     while len(parts) > 1:
-        parts = [*map(combine, parts[::2], parts[1::2]), *parts[len(parts) // 2 * 2 :]]
+        parts = [*map(combine, parts[::2], parts[1::2], strict=False), *parts[len(parts) // 2 * 2 :]]
     return parts[0]
 
 

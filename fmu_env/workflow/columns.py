@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-Results = Sequence[Mapping[str, Any]]
+type Results = Sequence[Mapping[str, Any]]
 
 
 class Group(Enum):

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fmu_env.controllers.classical.references import Dp, Reference
 
 REPORT = "report.html"
-Cycles = Sequence[str | PathLike[str]] | str | None
+type Cycles = Sequence[str | PathLike[str]] | str | None
 
 
 def evaluate(

@@ -50,11 +50,11 @@ class _Source:
 
 
 def export_controller(
-    policy: "RunLike | BaseAlgorithm",
+    policy: RunLike | BaseAlgorithm,
     runtime: str | None = None,
     *,
     task: TaskLike | None = None,
-    vec_normalize: "VecNormalize | str | PathLike[str] | Literal[False] | None" = None,
+    vec_normalize: VecNormalize | str | PathLike[str] | Literal[False] | None = None,
     out: str | PathLike[str] | None = None,
     fmi_version: int = 2,
     platforms: Sequence[str] | None = None,
@@ -132,7 +132,7 @@ def _from_run(run: Run) -> _Source:
 
 
 def _from_elsewhere(
-    policy: "Path | BaseAlgorithm", task: TaskLike | None, vec_normalize: Any, scratch: Path
+    policy: Path | BaseAlgorithm, task: TaskLike | None, vec_normalize: Any, scratch: Path
 ) -> _Source:
     if isinstance(policy, Path) and not policy.is_file():
         raise FmuEnvError(f"There is no file {policy}.")
@@ -151,7 +151,7 @@ def _from_elsewhere(
     return _Source(problem, graph, recording, folder, name)
 
 
-def _foreign(policy: "Path | BaseAlgorithm", problem: Problem) -> Foreign:
+def _foreign(policy: Path | BaseAlgorithm, problem: Problem) -> Foreign:
     if isinstance(policy, Path) and policy.suffix.lower() == ".onnx":
         return OnnxPolicy(policy, problem)
     require_sb3()

@@ -15,7 +15,7 @@ LEAST_GAP = -0.3
 
 
 def verdict(
-    vehicle: Vehicle, figures: Mapping[str, Any], first_soc: float, optimum: "Optimum | None"
+    vehicle: Vehicle, figures: Mapping[str, Any], first_soc: float, optimum: Optimum | None
 ) -> dict[str, Any]:
     """Without `optimum` there is no gap, and no distance to hold the run to."""
     cost, soc = figures[vehicle.cost_name], figures["soc_final"]

@@ -16,7 +16,7 @@ from fmu_env.workflow.fairness import verdict
 if TYPE_CHECKING:
     from fmu_env.controllers.classical.references import Optimum
 
-Figures = dict[str, Any]
+type Figures = dict[str, Any]
 
 MILE_M, GALLON_L, KWH_J = 1609.344, 3.785411784, 3.6e6
 GALLON_EQUIVALENT_J = 33.7 * KWH_J
@@ -27,7 +27,7 @@ def vehicle_series(trace: Trace) -> dict[str, np.ndarray]:
     return {name: values for (group, name), values in trace.watched.items() if group == "vehicle"}
 
 
-def figures(controller: str, trace: Trace, optimum: "Optimum | None" = None) -> Figures:
+def figures(controller: str, trace: Trace, optimum: Optimum | None = None) -> Figures:
     result: Figures = {
         "controller": controller,
         "cycle": trace.cycle,

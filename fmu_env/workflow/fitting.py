@@ -31,7 +31,7 @@ def fitted(problem: Problem, agent: str) -> Problem:
     return problem if file == origin.file else replace(problem, origin=replace(origin, file=file))
 
 
-def agent_settings(problem: Problem, agent: str, given: Mapping[str, Any]) -> "Settings":
+def agent_settings(problem: Problem, agent: str, given: Mapping[str, Any]) -> Settings:
     """The settings of one agent. Those of the others are checked for their names."""
     origin, kind, task = problem.origin, agent_type(agent), problem.task()
     tables = origin.file.agents
@@ -48,7 +48,7 @@ def agent_settings(problem: Problem, agent: str, given: Mapping[str, Any]) -> "S
     return validate(kind.settings_type, {**in_file, **given}, f"Settings of {agent}: ")
 
 
-def new_agent(problem: Problem, agent: str, settings: "Settings") -> "Agent":
+def new_agent(problem: Problem, agent: str, settings: Settings) -> Agent:
     """An untrained agent on a task that is fitted to it."""
     task, kind = problem.task(), agent_type(agent)
     if not (second := task.file.conversion and task.file.conversion.second_agent):

@@ -14,7 +14,7 @@ from fmu_env.workflow.figures import as_text
 
 TENSORBOARD_FOLDER = "tensorboard"
 
-Row = dict[str, float]
+type Row = dict[str, float]
 
 
 def write_metrics(rows: Sequence[Row], path: Path) -> None:

@@ -13,7 +13,7 @@ from fmu_env.workflow.closed_loop import Trace
 DETAIL_TICKS = 600
 MAX_PANELS = 8
 
-Panels = dict[str, dict[str, np.ndarray]]
+type Panels = dict[str, dict[str, np.ndarray]]
 
 
 def panels(trace: Trace) -> Panels:

@@ -9,7 +9,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 PLAIN_REPORTS = 10
 
-Report = Callable[[float, int, float], None]
+type Report = Callable[[float, int, float], None]
 """Takes the share of the budget that is spent, the steps and the return."""
 
 

@@ -78,7 +78,7 @@ class Run:
     @classmethod
     def create(
         cls, folder: Path, problem: Problem, checkpoint: dict[str, Any] | None = None, **facts: Any
-    ) -> "Run":
+    ) -> Run:
         """The record is written last, so a folder that has one is whole."""
         snapshot = Snapshot(problem)
         snapshot.save(folder)
@@ -116,7 +116,7 @@ class Run:
             raise RunError(f"{problem.plant.path} is not the plant that this run was trained on.")
         return problem
 
-    def new_agent(self) -> "Agent":
+    def new_agent(self) -> Agent:
         kind = agent_type(self.record.agent)
         settings = validate(kind.settings_type, self.record.settings, f"{self.folder / RECORD}: settings.")
         return new_agent(self.problem, self.record.agent, settings)
@@ -131,16 +131,16 @@ class Run:
         path = self.folder / CHECKPOINT
         try:
             return torch.load(path, map_location="cpu", weights_only=True) if path.exists() else None
-        except (pickle.UnpicklingError, RuntimeError, EOFError, OSError):
+        except pickle.UnpicklingError, RuntimeError, EOFError, OSError:
             raise RunError(f"{path} is damaged, or holds more than tensors and plain values.") from None
 
-    def agent(self) -> "Agent":
+    def agent(self) -> Agent:
         """The agent as it was at the last checkpoint."""
         agent, state = self._untrained_agent()
         self.restore(agent, state)
         return agent
 
-    def _untrained_agent(self) -> tuple["Agent", dict[str, Any]]:
+    def _untrained_agent(self) -> tuple[Agent, dict[str, Any]]:
         """With its state at the last checkpoint."""
         import torch
 
@@ -149,13 +149,13 @@ class Run:
         with torch.random.fork_rng(devices=[]):
             return self.new_agent(), checkpoint["agent"]
 
-    def restore(self, part: "Agent | Actor", state: dict[str, Any]) -> None:
+    def restore(self, part: Agent | Actor, state: dict[str, Any]) -> None:
         try:
             part.load_state_dict(state)
-        except (KeyError, RuntimeError, ValueError):
+        except KeyError, RuntimeError, ValueError:
             raise RunError(f"{self.folder / CHECKPOINT} does not fit the run's task and settings.") from None
 
-    def policy(self) -> "Policy":
+    def policy(self) -> Policy:
         """The controller in torch. Its `act` takes the observations of `make(run)`."""
         from fmu_env.controllers.policy import Policy
 
@@ -201,7 +201,7 @@ class Run:
         return values
 
 
-RunLike = Run | str | PathLike[str]
+type RunLike = Run | str | PathLike[str]
 
 
 def _write_checkpoint(folder: Path, state: dict[str, Any]) -> None:

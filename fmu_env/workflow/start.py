@@ -38,7 +38,7 @@ def take_over(source: Run, agent: Agent, name: str) -> None:
         agent.start_from(checkpoint["agent"])
     except NotImplementedError:
         raise RunError(f"{refusal} only a reinforcement-learning agent can start from a run.") from None
-    except (KeyError, RuntimeError):
+    except KeyError, RuntimeError:
         before, now = source.record.settings, agent.settings.model_dump(mode="json")
         changed = [
             f"{key} = {before[key]}"

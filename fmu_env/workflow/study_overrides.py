@@ -8,7 +8,7 @@ from fmu_env.errors import TaskError, suggest
 from fmu_env.task.tables import Names, Table, validate
 from fmu_env.workflow.study_file import FORM_KEYS, Choice
 
-Tables = dict[str, Any]
+type Tables = dict[str, Any]
 
 
 class _Removal(Table):

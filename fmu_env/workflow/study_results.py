@@ -13,7 +13,7 @@ from fmu_env.workflow.figures import Figures, as_text
 from fmu_env.workflow.report.metrics import Metrics
 from fmu_env.workflow.study_plan import Trial
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 ALL_CYCLES = "all cycles"
 TRAINING = "training."

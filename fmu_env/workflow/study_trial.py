@@ -26,7 +26,7 @@ def stored_results(recipe: Recipe, folder: Path) -> list[Figures] | None:
         stored = json.loads((folder / RESULT).read_text(encoding="utf-8"))
         is_current = stored["evaluation"] == recipe.evaluation_digest and (folder / RECORD).exists()
         return stored["results"] if is_current else None
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return None
 
 

@@ -72,10 +72,14 @@ def test_distributions_agree_with_torchs():
         for d in (p, q)
     )
     continuous, indices = p.sample_gaussian(), torch.cat(p.sample_choices(), 1)
-    expected = normal.log_prob(continuous).sum(1) + sum(map(Categorical.log_prob, choices, indices.T))
+    expected = normal.log_prob(continuous).sum(1) + sum(
+        map(Categorical.log_prob, choices, indices.T, strict=True)
+    )
     torch.testing.assert_close(p.log_probability(torch.cat([continuous, indices], 1)), expected)
     torch.testing.assert_close(p.entropy(), normal.entropy().sum(1) + sum(map(Categorical.entropy, choices)))
-    expected = kl_divergence(normal, other_normal).sum(1) + sum(map(kl_divergence, choices, other_choices))
+    expected = kl_divergence(normal, other_normal).sum(1) + sum(
+        map(kl_divergence, choices, other_choices, strict=True)
+    )
     torch.testing.assert_close(p.divergence(q), expected)
 
 

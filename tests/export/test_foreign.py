@@ -12,6 +12,7 @@ import onnxruntime
 import pytest
 import stable_baselines3 as sb3
 import torch
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 from torch import nn
 
@@ -23,8 +24,6 @@ from fmu_env.workflow.cosim import co_simulate
 
 from support.plants import plant
 from support.tasks import write_task
-
-pytestmark = pytest.mark.filterwarnings("ignore")
 
 U = "u = { min = -0.5, max = 1 }"
 GEAR = 'gear = { values = [1, 2, 3, 4], allowed = "abs(value - prev(gear)) <= 1" }'
@@ -72,7 +71,8 @@ def assert_same_loop(fmu, task, act, flat=False):
 
 def trained(algorithm, task, wrap=lambda env: env, **options):
     """After a few steps, and with weights large enough for its actions to vary."""
-    options |= {"n_steps": 16} if algorithm in ("PPO", "A2C") else {"buffer_size": 100}
+    brief = {"PPO": {"n_steps": 16, "batch_size": 32}, "A2C": {"n_steps": 16}}
+    options |= brief.get(algorithm, {"buffer_size": 100})
     with closing(wrap(fmu_env.make_sb3(task, 2, workers=0))) as env:
         model = getattr(sb3, algorithm)("MlpPolicy", env, seed=1, **options).learn(32)
     for layer in model.policy.modules():
@@ -111,6 +111,18 @@ class TestStableBaselines3:
         model.env.save(tmp_path / "statistics.pkl")
         fmu = export(tmp_path / "model.zip", task, vec_normalize=tmp_path / "statistics.pkl")
         assert_same_loop(fmu, task, acting(model, model.env), flat=kind == "mixed")
+
+    def test_a_feature_extractor_of_the_user(self, tmp_path):
+        class Energy(BaseFeaturesExtractor):
+            def forward(self, observations):
+                features = observations.clone()
+                features[:, 0] = observations.norm(dim=1)
+                return features
+
+        task = task_for("box", tmp_path)
+        extractor = {"features_extractor_class": Energy, "features_extractor_kwargs": {"features_dim": 3}}
+        model = trained("PPO", task, policy_kwargs=extractor)
+        assert_same_loop(export(model, task), task, acting(model))
 
     def test_a_live_model_brings_its_own_and_may_have_a_delay(self, tmp_path):
         task = task_for("mixed", tmp_path, delay=1)
@@ -196,13 +208,13 @@ class Network(nn.Module):
         torch.manual_seed(3)
         self.body, self.head = nn.Sequential(nn.Linear(3, 16), nn.Tanh(), nn.Linear(16, 6)), head
 
-    def forward(self, observation, *others):
+    def forward(self, observation):
         return self.head(3 * self.body(observation.float()))
 
 
 def saved_onnx(folder, head, example=None, **options):
     example = example or (torch.zeros(1, 3),)
-    torch.onnx.export(Network(head).eval(), example, folder / "policy.onnx", **{"dynamo": False} | options)
+    torch.onnx.export(Network(head).eval(), example, folder / "policy.onnx", external_data=False, **options)
     return folder / "policy.onnx"
 
 
@@ -216,11 +228,15 @@ class TestOnnx:
         ("kind", "head", "options"),
         [
             ("box", lambda y: y[:, :1], {"opset_version": 11}),
-            ("box", lambda y: (y[:, :1].tanh(), y.exp()), {"dynamo": True, "opset_version": 23}),
+            ("box", lambda y: (y[:, :1].tanh(), y.exp()), {"opset_version": 23}),
             (
                 "discrete",
                 lambda y: y[:, :4].argmax(1),
-                {"input_names": ["state"], "dynamic_axes": {"state": [0]}},
+                {
+                    "input_names": ["state"],
+                    "dynamic_shapes": ({0: "batch"},),
+                    "example": (torch.zeros(2, 3),),
+                },
             ),
             (
                 "multi",
@@ -310,7 +326,8 @@ class TestOnnx:
 
 class TestOurOwnRuns:
     @pytest.fixture(scope="class")
-    def run(self, tmp_path_factory):
+    @classmethod
+    def run(cls, tmp_path_factory):
         folder = tmp_path_factory.mktemp("own")
         return fmu_env.train(task_for("mixed", folder), steps=1, out=folder / "run").folder
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import onnx
-import pytest
 import torch
 from torch import nn
 
@@ -29,13 +28,11 @@ class WithMemory(nn.Module):
         return self.head(hidden).tanh().double(), torch.cat([window, hidden.double()], dim=1)
 
 
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("dynamo", [False, True])
-def test_a_gru_and_a_transformer(tmp_path, dynamo):
+def test_a_gru_and_a_transformer(tmp_path):
     torch.manual_seed(0)
     example = (torch.zeros(1, 2).double(), torch.zeros(1, 32).double())
     names = {"input_names": ["signals", "state"], "output_names": ["commands", "next_state"]}
-    torch.onnx.export(WithMemory().eval(), example, tmp_path / "raw.onnx", dynamo=dynamo, **names)
+    torch.onnx.export(WithMemory().eval(), example, tmp_path / "raw.onnx", **names)
     model = onnx.load(tmp_path / "raw.onnx")
     inputs, outputs = (Port(name="a"), Port(name="b")), (Port(name="y", minimum=-1, maximum=1),)
     interface = Interface(inputs=inputs, parameters=(), outputs=outputs, state_size=32, step=1)

@@ -1,7 +1,6 @@
 """Files that the manual's examples take the reader to have, by the name under which they appear."""
 
 import shutil
-import warnings
 from pathlib import Path
 
 import torch
@@ -35,8 +34,7 @@ def _truck_policy(path):
         (observed,), (commanded,) = env.observation_space.shape, env.action_space.shape
     torch.manual_seed(0)
     network = torch.nn.Sequential(torch.nn.Linear(observed, commanded), torch.nn.Tanh())
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        torch.onnx.export(network, (torch.zeros(1, observed),), path, dynamo=False)
+    torch.onnx.export(network.eval(), (torch.zeros(1, observed),), path, external_data=False)
 
 
 def _short_study(path):

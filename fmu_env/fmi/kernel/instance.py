@@ -11,7 +11,7 @@ from numba.extending import intrinsic
 
 from fmu_env.jit import compiled
 
-Instance = Any
+type Instance = Any
 """One record of the dtype `INSTANCE`."""
 
 FMI_WARNING, FMI_DISCARD, FMI_ERROR, FMI_FATAL = range(1, 5)

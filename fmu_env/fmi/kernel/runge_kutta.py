@@ -14,7 +14,7 @@ from fmu_env.fmi.kernel.instance import Instance, address, healthy
 from fmu_env.fmi.kernel.states import NEXT, NOW, SLOPE, TOLERANCE, TRIAL, try_derivatives
 from fmu_env.jit import compiled, inlined
 
-Weights = tuple[float, ...]
+type Weights = tuple[float, ...]
 """One for each slope. As a tuple, it has its loop unrolled."""
 
 SECOND = (1 / 5,)

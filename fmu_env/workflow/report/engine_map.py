@@ -82,7 +82,7 @@ def _efficiency_areas(run: Run, vehicle: Vehicle) -> list[Mark]:
     path = cache_folder("engine-maps") / f"{hashlib.sha256(key.encode()).hexdigest()}.json"
     try:
         contours = json.loads(path.read_text(encoding="utf-8"))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         try:
             contours = _contours(*_probe(run, vehicle))
         except FmuEnvError as error:
@@ -118,7 +118,7 @@ def _contours(speed: np.ndarray, torque: np.ndarray, percent: np.ndarray) -> lis
     _, (speed, torque, percent) = _binned(speed, torque, percent)
     try:
         mesh = Triangulation(speed / speed.max(), torque / torque.max())
-    except (ValueError, RuntimeError):  # The points span no area.
+    except ValueError, RuntimeError:  # The points span no area.
         return []
     # Nothing is known across wide gaps between the points.
     widths = np.maximum(np.ptp(mesh.x[mesh.triangles], axis=1), np.ptp(mesh.y[mesh.triangles], axis=1))

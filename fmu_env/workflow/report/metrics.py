@@ -8,7 +8,7 @@ import numpy as np
 from fmu_env.errors import RunError
 from fmu_env.workflow.run import METRICS
 
-Metrics = dict[str, np.ndarray]
+type Metrics = dict[str, np.ndarray]
 CLOCKS = {"steps": "Environment steps", "seconds": "Training time (s)", "simulated_seconds": "Plant time (s)"}
 
 

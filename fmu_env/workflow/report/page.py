@@ -25,7 +25,7 @@ class Table:
     @classmethod
     def of(
         cls, columns: Sequence[Column], results: Sequence[Mapping[str, Any]], flagged: Sequence[int] = ()
-    ) -> "Table":
+    ) -> Table:
         return cls(
             [(column.heading, column.unit) for column in columns],
             [[column.text(result) for column in columns] for result in results],
