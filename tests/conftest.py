@@ -11,7 +11,7 @@ import psutil
 import pytest
 from hypothesis import settings
 
-import fmu_env  # noqa: F401  It turns ONNX Runtime's telemetry off, before any test module loads that.
+import fmu_env  # It turns ONNX Runtime's telemetry off, before any test module loads that.
 
 from support import forked_workers
 
@@ -68,7 +68,15 @@ def pytest_configure(config):
         keep_to_own_cores(config.workerinput)
     else:
         use_own_temporary_folder()
-        os.environ["PYTHONWARNINGS"] = ",".join(config.getini("filterwarnings"))  # For commands and workers.
+        os.environ["PYTHONWARNINGS"] = ",".join(warnings_of_our_modules())
+
+
+def warnings_of_our_modules():
+    """For commands and workers. Other programs inherit the variable too, and it takes no pattern."""
+    root = Path(fmu_env.__file__).parents[1]
+    files = [*root.glob("fmu_env/**/*.py"), *root.glob("controllers/**/*.py")]
+    paths = (path.relative_to(root).with_suffix("").parts for path in files)
+    return [f"error:::fmu_env.{'.'.join(parts).removeprefix('fmu_env.')}" for parts in paths]
 
 
 def is_worker(config):

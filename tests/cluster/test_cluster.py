@@ -26,7 +26,7 @@ from fmu_env.workflow.run import Run
 
 from support.control import REGULATOR, TIMING
 from support.plants import plant
-from support.ray_cluster import ACCESS, LocalCluster, wait_for
+from support.ray_cluster import ACCESS, QUIET, LocalCluster, wait_for
 from support.tasks import write_task
 
 SETTINGS = {"hidden": [8], "num_envs": 4, "rollout": 8}
@@ -80,7 +80,7 @@ evaluate.cycles = ["exam.csv"]
 @pytest.fixture(scope="module")
 def nodes(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in ACCESS.items():
+        for name, value in (ACCESS | QUIET).items():
             patch.setenv(name, value)
         pytest.importorskip("ray")
         with closing(LocalCluster(hidden=tmp_path_factory.getbasetemp())) as cluster:

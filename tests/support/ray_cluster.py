@@ -17,12 +17,12 @@ from fmu_env.storage import cache_folder
 
 NODE = Path(__file__).parent / "ray_node"
 ACCESS = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-"""For the nodes' and the caller's environment, before Ray is imported."""
 QUIET = {
     # Without this, Ray finds its own address by connecting a socket to a public DNS server.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
 }
+"""Both are for the nodes' and the caller's environment, before Ray is imported."""
 
 
 class LocalCluster:
