@@ -35,6 +35,7 @@ SECTIONS = {
     "single-env": own("single_env.py"),
     "vector-envs": own("vector_envs.py"),
     "vehicles": Section("vehicles.py"),
+    "untouched": Section("untouched.py", minutes=30),
     "training": own("training.py"),
     "sac-update": Section("sac_update.py --rounds 3"),
     "adp": Section("adp.py"),

@@ -11,7 +11,7 @@ from fmu_env.errors import FmuEnvError
 from fmu_env.task.signals import controller_signals
 from fmu_env.task.task import Task
 from fmu_env.task.tree import Node, Signal, Source, apply, depths, slot, substitute, where
-from fmu_env.task.trip import TICK, TIME
+from fmu_env.task.trip import TICK, TIME, TRIP_DURATION
 
 
 class Actor(torch.nn.Module):
@@ -46,7 +46,10 @@ class Policy(torch.nn.Module):
 
         # The state starts as zeros, so the first tick takes its past from the present.
         is_first = apply("equal", TICK, 0)
-        meaning: dict[Node, Node] = {TIME: task.trip.time(TICK)}
+        # Past the trip's end, time stands at the last decision that training knew.
+        last = apply("max", apply("round", TRIP_DURATION / task.step) - 1, 0)
+        tick = apply("min", TICK, last) if TRIP_DURATION in parameters else TICK
+        meaning: dict[Node, Node] = {TIME: task.trip.time(tick)}
         for signal in remembered:
             now = signal.ago(0)
             at_start = (

@@ -1,11 +1,13 @@
 """Compile C into a shared library for any FMI platform, with the compiler in the ziglang package."""
 
+import os
 import platform as machine
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,13 +28,14 @@ class Platform:
         return self.fmi2_folder if fmi_version == 2 else self.fmi3_folder
 
 
-# FMI 2 has no names for ARM, so those use FMI 3's. glibc 2.17 loads on every Linux still in use.
+# FMI 2 has no folders for Arm. Importers on macOS open darwin64, and Linux uses FMI 3's name.
+# glibc 2.17 loads on every Linux still in use.
 PLATFORMS = {
     "linux64": Platform("x86_64-linux-gnu.2.17", "linux64", "x86_64-linux", ".so"),
     "linux-arm64": Platform("aarch64-linux-gnu.2.17", "aarch64-linux", "aarch64-linux", ".so"),
     "win64": Platform("x86_64-windows-gnu", "win64", "x86_64-windows", ".dll"),
     "darwin64": Platform("x86_64-macos", "darwin64", "x86_64-darwin", ".dylib"),
-    "darwin-arm64": Platform("aarch64-macos", "aarch64-darwin", "aarch64-darwin", ".dylib"),
+    "darwin-arm64": Platform("aarch64-macos", "darwin64", "aarch64-darwin", ".dylib"),
 }
 
 _HOSTS = {
@@ -68,14 +71,20 @@ def compile_library(
 ) -> None:
     """Compile and link `sources`, optimised and stripped. `flags` come last, so they can override that."""
     target = PLATFORMS[platform_name(platform)].target
-    # Linking for Windows leaves an import library beside its output, hence the scratch folder.
-    with tempfile.TemporaryDirectory() as scratch:
-        library = Path(scratch, output.name)
-        command = [sys.executable, "-m", "ziglang", "cc", "-target", target, "-shared", "-fPIC", "-O2", "-s"]
-        command += [*map(str, sources), "-o", str(library), "-lm", *flags]
+
+    def run(*arguments: object) -> None:
+        command = [sys.executable, "-m", "ziglang", "cc", "-target", target, "-fPIC", "-O2", "-s"]
+        command += [*map(str, arguments), *flags]
         result = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
         if result.returncode != 0:
             raise FmuEnvError(f"Compiling {output.name} for {target} failed:\n{_errors(result.stderr)}")
+
+    # Linking for Windows leaves an import library beside its output, hence the scratch folder.
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.process_cpu_count()) as pool:
+        library = Path(scratch, output.name)
+        objects = {each: Path(scratch, f"{at}.o") for at, each in enumerate(sources) if each.suffix == ".c"}
+        list(pool.map(lambda source: run("-c", source, "-o", objects[source]), objects))
+        run("-shared", *(objects.get(each, each) for each in sources), "-o", library, "-lm")
         output.parent.mkdir(parents=True, exist_ok=True)
         with replacing(output) as draft:
             shutil.copy(library, draft)

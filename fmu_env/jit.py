@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
 
 # numba does not document `_nrt`, so pyproject.toml bounds its version. Without the runtime, passing an array
 # counts no references.
@@ -17,12 +17,28 @@ OPTIONS = {"error_model": "numpy", "_nrt": False}
 
 def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a function that only other compiled functions call."""
-    return register_jitable(**OPTIONS)(function)
+    return register_jitable(forceinline=False, **OPTIONS)(function)
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """`compiled`, for a function that takes tuples or arrays, which a call would copy word by word."""
     return register_jitable(forceinline=True, **OPTIONS)(function)
+
+
+def merged[Function: Callable[..., Any]](function: Function) -> Function:
+    """`compiled`, for a function with one caller. numba optimises all that lies below each function again."""
+    return numba.njit(inline="always", **OPTIONS)(function)
+
+
+@intrinsic
+def keep_as_call(typing_context: Any) -> Any:
+    """Keeps the calling function from being copied into its many callers, which is slow to compile."""
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        builder.function.attributes.add("noinline")
+        return context.get_dummy_value()
+
+    return numba.void(), generate
 
 
 @cache

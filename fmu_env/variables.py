@@ -27,6 +27,8 @@ class Variable:
     element: int = 0
     array_starts: tuple[float, ...] = ()
     """The start values of the whole array, which FMI 3 only sets at once."""
+    text: str = ""
+    """The start value of a String."""
 
     @property
     def is_number(self) -> bool:
@@ -40,6 +42,11 @@ class Variable:
     def is_fixed(self) -> bool:
         """Whether the value stays the same through an episode."""
         return self.variability in ("constant", "fixed", "tunable")
+
+    @property
+    def is_tunable(self) -> bool:
+        """Whether it is a parameter that an importer may change during an episode."""
+        return self.causality == "parameter" and self.variability == "tunable"
 
     @property
     def is_settable(self) -> bool:

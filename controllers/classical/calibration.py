@@ -112,7 +112,8 @@ class Calibrated(Agent):
         envs, count = self._envs, self._envs.num_envs
         observations, info = envs.reset(seed=[0] * count)
         signals = [np.array([info["signals"][name] for name in self._recorded])]
-        returns, ticks, failure = np.zeros(count), np.zeros(count, np.int64), ""
+        returns, surcharges = np.zeros((2, count))
+        ticks, failure = np.zeros(count, np.int64), ""
         running, failed, broke = (np.full(count, value) for value in (True, False, False))
         while running.any():
             masks = torch.from_numpy(info.get("action_mask", np.empty((count, 0))))
@@ -122,6 +123,7 @@ class Calibrated(Agent):
             )
             self.steps += count
             returns += rewards * running
+            surcharges += info.get("limit_surcharge", 0) * running
             ticks += running
             signals.append(np.array([info["signals"][name] for name in self._recorded]))
             if "failure" in info:
@@ -133,7 +135,7 @@ class Calibrated(Agent):
             raise PlantError(f"The plant failed under every candidate. {failure}")
         is_searched = self._recorded and self.actor.names
         scores = self._vehicle_scores(np.array(signals), ticks, broke) if is_searched else returns
-        return returns, np.where(failed, -np.inf, scores)
+        return returns - surcharges, np.where(failed, -np.inf, scores)
 
     def _vehicle_scores(self, signals: np.ndarray, ticks: np.ndarray, broke: np.ndarray) -> np.ndarray:
         """`signals` are by tick, signal and candidate."""

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import re
 from collections.abc import Callable
 from contextlib import closing
@@ -65,15 +64,14 @@ class PlannedTrip:
         self._probed_candidates = Candidates(self._task, points)
         self._candidates = Candidates(self._task, (points - 1) * fineness + 1)
 
-        where = {"plant": {"fmu", "timeout"}, "scenario": {"cycle", "speed_unit"}}
+        where = {"plant": {"fmu", "timeout", "files"}, "scenario": {"cycle", "speed_unit"}}
         facts = [file.model_dump(mode="json", exclude=where), problem.plant.digest, seed, fineness]
+        facts += [each.digest for each in problem.files]
         digest = hashlib.sha256(
             json.dumps([*facts, version("fmu-env"), sources_digest(Path(__file__).parent)]).encode()
         )
         for array in self._task.trip.table():
             digest.update(array.tobytes())
-        for table in filter(os.path.isfile, self._task.texts.values()):
-            digest.update(Path(table).read_bytes())
         self._folder = cache_folder(f"trips/{digest.hexdigest()[:32]}")
 
     @cached_property
@@ -100,9 +98,11 @@ class PlannedTrip:
             return Outcome(**{name: value if value.ndim else value.item() for name, value in stored.items()})
 
     def _drive(self, plan: Plan) -> Outcome:
-        model, follower = self.model, plans.Follower(self.model, plan, self._candidates, 1)
+        model, candidates = self.model, self._candidates
         with closing(VectorEnv(self._probed, 1, record=recorded(self._task))) as envs:
-            samples = probe(envs, self._candidates, follower, [self._seed])
+            samples = envs.plants.audited(
+                lambda: probe(envs, candidates, plans.Follower(model, plan, candidates, 1), [self._seed])
+            )
         signals = samples.signals[:, 0]
         gained, soc = signals[-1] - signals[0], signals[-1, SOC]
         return Outcome(

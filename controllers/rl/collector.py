@@ -33,10 +33,17 @@ class Transitions(NamedTuple):
 
 class Collector:
     def __init__(
-        self, make_envs: MakeEnvs, num_envs: int, seed: int, device: torch.device | str = "cpu"
+        self,
+        make_envs: MakeEnvs,
+        num_envs: int,
+        seed: int,
+        discount: float,
+        device: torch.device | str = "cpu",
     ) -> None:
         self._device = device
-        self._envs = make_envs(num_envs, autoreset_mode=AutoresetMode.SAME_STEP, training=True)
+        self._envs = make_envs(
+            num_envs, autoreset_mode=AutoresetMode.SAME_STEP, training=True, discount=discount
+        )
         self._watch = FailureWatch()
         self._running_returns = np.zeros(num_envs)
         self._returns: deque[float] = deque(maxlen=max(RECENT_EPISODES, num_envs))
@@ -49,7 +56,7 @@ class Collector:
         )
         over, valid = terminated | truncated, ~info.get("_failure", np.zeros_like(terminated))
         self._watch.see(over, info)
-        self._running_returns += rewards
+        self._running_returns += rewards - info.get("limit_surcharge", 0)
         final = observations
         if over.any():
             self._returns.extend(self._running_returns[over & valid])

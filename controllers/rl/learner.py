@@ -67,7 +67,8 @@ class Learner(Agent):
     def connect(self, make_envs: MakeEnvs, seed: int) -> None:
         self._device = torch.device(self.settings.device)
         self.to(self._device)
-        self._collector = Collector(make_envs, self.settings.num_envs or 1, seed, self._device)
+        settings = self.settings
+        self._collector = Collector(make_envs, settings.num_envs or 1, seed, settings.discount, self._device)
 
     def to(self, device: torch.device) -> None:
         for part in self.parts().values():

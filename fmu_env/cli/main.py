@@ -235,6 +235,10 @@ def main() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("Warning: %(message)s"))
     logging.getLogger("fmu_env").addHandler(handler)
+    progress = logging.getLogger("fmu_env.progress")
+    progress.addHandler(logging.StreamHandler())
+    progress.setLevel(logging.INFO)
+    progress.propagate = False
     try:
         app(prog_name="fmu-env")
     except (FmuEnvError, OSError) as error:

@@ -15,7 +15,7 @@ PlantName = Annotated[
     str, Argument(metavar="PLANT.fmu", help="An FMU, zipped or unpacked, or a built-in plant.")
 ]
 GROUPS = {"input": "Inputs", "output": "Outputs", "parameter": "Parameters"}
-MAX_ROWS = 60
+MAX_ROWS, MAX_ALIASES = 60, 2
 
 
 @commands.command()
@@ -33,13 +33,17 @@ def inspect(
         return print_json(facts)
     for line in _summary(facts):
         print(one_line(line))
+    variables = {each["name"]: each | {"aliases": []} for each in facts["variables"] if not each["alias_of"]}
+    for each in facts["variables"]:
+        if each["alias_of"]:
+            variables[each["alias_of"]]["aliases"].append(each["name"])
     for title in (*GROUPS.values(), "Other variables"):
-        members = [v for v in facts["variables"] if GROUPS.get(v["causality"], "Other variables") == title]
+        members = [v for v in variables.values() if GROUPS.get(v["causality"], "Other variables") == title]
         shown = members if everything else members[:MAX_ROWS]
         print(f"\n{title}: {len(members)}")
         if shown:
             headings = ["Name", "Type", "Unit", "Start", "Min", "Max", "Description"]
-            rows = [[one_line(cell) for cell in _cells(each)] for each in shown]
+            rows = [[one_line(cell) for cell in _cells(each, everything)] for each in shown]
             (print_table if len(rows) <= MAX_ROWS else _print_aligned)(headings, rows)
         if len(shown) < len(members):
             print(f"...and {len(members) - len(shown)} more, which --all lists.")
@@ -97,12 +101,16 @@ def _summary(facts: dict[str, Any]) -> list[str]:
     times = {
         "fixed_step": "Fixed step",
         "default_step": "Default step",
+        "default_start_time": "Default start time",
         "default_stop_time": "Default stop time",
     }
-    return lines + [f"{title}: {facts[key]:g} s" for key, title in times.items() if facts[key]]
+    return lines + [f"{title}: {facts[key]:.10g} s" for key, title in times.items() if facts[key]]
 
 
-def _cells(variable: dict[str, Any]) -> list[str]:
+def _cells(variable: dict[str, Any], everything: bool) -> list[str]:
+    aliases = variable["aliases"][: None if everything else MAX_ALIASES]
+    more = len(variable["aliases"]) - len(aliases)
+    also = f"(also {', '.join(aliases)}{f' and {more} more' if more else ''})" if aliases else ""
     numbers = ("" if variable[key] is None else f"{variable[key]:g}" for key in ("start", "min", "max"))
     items = ", ".join(f"{name} = {value}" for name, value in variable["items"].items())
     return [
@@ -110,5 +118,5 @@ def _cells(variable: dict[str, Any]) -> list[str]:
         variable["type"],
         variable["unit"],
         *numbers,
-        f"{variable['description']} {items}",
+        f"{variable['description']} {items} {also}",
     ]

@@ -13,7 +13,7 @@ from fmu_env.fmi.failure import Failure
 from fmu_env.fmi.pool import Shard
 from fmu_env.fmi.remote import Remote, WorkerDied
 from fmu_env.fmi.scratch import Scratch
-from fmu_env.fmi.setup import Handling, Wiring
+from fmu_env.fmi.setup import SteppingPlan, Wiring
 from fmu_env.fmi.unpacked import Unpacked
 
 type Rows = list[np.ndarray]
@@ -51,12 +51,12 @@ class PlantHost:
         self._workers: dict[int, _Worker] = {}
 
     def hire(
-        self, key: int, number: int, timeout: float, size: int, wiring: Wiring, handling: Handling
+        self, key: int, number: int, timeout: float, size: int, wiring: Wiring, plan: SteppingPlan
     ) -> WorkerDied | None:
-        scratch, binary = self._plant.scratch.path, self._plant.binary(handling.interface)
+        scratch, binary = self._plant.scratch.path, self._plant.binary(plan)
         file = scratch / f"exchange-{key}"
         exchange = allocate(size, wiring.widths, file)
-        remote = Remote(scratch, timeout, Shard, number, False, file, size, binary, wiring, handling)
+        remote = Remote(scratch, timeout, Shard, number, False, file, size, binary, wiring, plan)
         self._workers[key] = _Worker(remote, exchange, file)
         try:
             remote.receive()

@@ -16,7 +16,7 @@ from fmu_env.cluster.plant_host import PlantHost, Result, put_rows, take_rows
 from fmu_env.cluster.resident import ClusterError
 from fmu_env.fmi.exchange import Exchange
 from fmu_env.fmi.remote import WorkerDied
-from fmu_env.fmi.setup import Handling, Wiring
+from fmu_env.fmi.setup import SteppingPlan, Wiring
 
 LOST = "its node of the cluster was lost"
 LATECOMER_SECONDS = 20.0
@@ -46,9 +46,9 @@ class Spread:
         raise ClusterError(f"Work could not be started on the cluster: a node was lost {MAX_STARTS} times.")
 
     def hire(
-        self, exchange: Exchange, number: int, timeout: float, wiring: Wiring, handling: Handling
+        self, exchange: Exchange, number: int, timeout: float, wiring: Wiring, plan: SteppingPlan
     ) -> FarWorker:
-        arguments = (timeout, len(exchange.active), wiring, handling)
+        arguments = (timeout, len(exchange.active), wiring, plan)
         return FarWorker(self, exchange, next(self._keys), number, arguments)
 
     def take_seat(self) -> Host:

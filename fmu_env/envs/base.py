@@ -7,6 +7,7 @@ import numpy as np
 
 from fmu_env.envs.episodes import Episodes
 from fmu_env.envs.problem import Problem, TaskLike
+from fmu_env.envs.surcharge import Surcharge
 from fmu_env.errors import TaskError
 
 
@@ -21,7 +22,10 @@ class TaskEnv:
         training: bool,
         flat: bool,
         record: Sequence[str],
+        discount: float | None,
     ) -> None:
+        if discount is not None and not 0 <= discount <= 1:
+            raise TaskError(f"The discount must be from 0 to 1, not {discount}.")
         self.problem = Problem.load(task)
         self.task = self.problem.task(training, flat)
         if not self.task.observations:
@@ -29,7 +33,8 @@ class TaskEnv:
         self._recorded = [record] if isinstance(record, str) else list(record)
         watched = [self.task.expression("record", self.task.spelled(text)) for text in self._recorded]
         self._episodes = Episodes(self.problem, self.task, size, workers, watched)
-        self._evaluator = self._episodes.evaluator
+        self._evaluator, self.plants = self._episodes.evaluator, self._episodes.plants
+        self._surcharge = Surcharge(self.problem, self.task, training, discount)
         self._term_names = list(self.task.terms)
         self._has_masks = bool(self.task.actions.masks)
         actions = self.task.actions

@@ -11,7 +11,7 @@ from fmu_env.envs.base import TaskEnv
 from fmu_env.envs.episodes import logger
 from fmu_env.envs.problem import TaskLike
 from fmu_env.errors import PlantError
-from fmu_env.task.evaluator import FIRST_TERM, NOW, REWARD, TERMINATED, TRUNCATED, VIOLATIONS
+from fmu_env.task.evaluator import FIRST_TERM, NOW, REWARD, STEPS_CUT, TERMINATED, TRUNCATED, VIOLATIONS
 
 
 class Env(TaskEnv, gymnasium.Env[np.ndarray, Any]):
@@ -25,14 +25,16 @@ class Env(TaskEnv, gymnasium.Env[np.ndarray, Any]):
         training: bool = False,
         flat: bool = False,
         record: Sequence[str] = (),
+        discount: float | None = None,
         render_mode: None = None,
     ) -> None:
-        TaskEnv.__init__(self, task, 1, int(isolate), training, flat, record)
+        TaskEnv.__init__(self, task, 1, int(isolate), training, flat, record, discount)
         self._options: dict[str, Any] = {
             "isolate": isolate,
             "training": training,
             "flat": flat,
             "record": record,
+            "discount": discount,
         }
         self.observation_space, self.action_space = self._observation_space, self.task.actions.space()
         self._observation, self._report = self._evaluator.observations[0], self._evaluator.report[0]
@@ -65,6 +67,9 @@ class Env(TaskEnv, gymnasium.Env[np.ndarray, Any]):
             "reward_terms": dict(zip(self._term_names, report[FIRST_TERM:], strict=False)),
             "limit_violations": report[VIOLATIONS],
         }
+        if report[STEPS_CUT]:
+            info["limit_surcharge"] = float(self._surcharge(self._report[REWARD], self._report[STEPS_CUT]))
+            report[REWARD] += info["limit_surcharge"]
         if failures:
             if not self._isolated:
                 raise PlantError(str(failures[0]))

@@ -7,13 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fmu_env.envs.problem import Problem
-from fmu_env.envs.scripts import probe_scripts
+from fmu_env.envs.scripts import Scripts
 from fmu_env.errors import PlantError, TaskError, suggest
 from fmu_env.fmi.failure import Failure, culprit
-from fmu_env.fmi.plants import Experiment, Plants, most_instances
+from fmu_env.fmi.plants import Plants, stepping_plan
+from fmu_env.fmi.pool import MAX_WORKERS, usable_cores
+from fmu_env.fmi.probe import Experiment
 from fmu_env.fmi.setup import DEFAULT_TIMEOUT, Choices, Wiring
 from fmu_env.task.evaluator import NOW, TRUNCATED, Evaluator
 from fmu_env.task.machine import Ports
+from fmu_env.task.migrations import STEPPING
 from fmu_env.task.task import Task
 from fmu_env.task.tree import Node
 
@@ -25,37 +28,45 @@ STATE_TOLERANCE = 1e-6
 logger = logging.getLogger("fmu_env")
 
 
-def wiring(task: Task, trees: list[Node]) -> Wiring:
+def wiring(problem: Problem, task: Task, trees: list[Node]) -> Wiring:
     return Wiring(
         step=task.step,
         parameters=tuple(task.variables[name] for name in task.parameters),
         inputs=tuple(task.driven),
         outputs=tuple(task.read_by(trees)),
         texts=tuple((task.variables[name], text) for name, text in task.texts.items()),
+        files=problem.files,
+        waveforms=task.waveforms(),
+        start_time=problem.start_time,
+        episode_ticks=task.longest_episode,
     )
 
 
 def experiment(problem: Problem) -> Experiment:
     """The probe sees the task as its file gives it, so all variants of a task handle the plant alike."""
     task = Task(problem.origin, problem.variables)
-    plant = task.file.plant
+    origin, plant = problem.origin, task.file.plant
+    probed = wiring(problem, task, [*task.trees, *task.vehicle.values()])
+    scripts = Scripts(task, probed.outputs)
+    # Continuous-time learners take differences of the states, which magnify the solver's error.
+    may_loosen = not task.file.regulation and origin.run_format != 1
+    timeout = plant.timeout or DEFAULT_TIMEOUT
     return Experiment(
-        wiring=wiring(task, [*task.trees, *task.vehicle.values()]),
+        wiring=probed,
         choices=Choices(
-            plant.interface,
-            plant.substep,
-            plant.tolerance,
-            plant.repeatable,
-            plant.timeout or DEFAULT_TIMEOUT,
+            plant.interface, plant.substep, plant.tolerance, plant.repeatable, timeout, may_loosen
         ),
-        scripts=probe_scripts(task),
-        episode_ticks=task.trip.longest_ticks(task.repeat),
+        scripts=scripts.starts,
+        whole_episodes=scripts.whole_episodes,
+        ticks_within_limits=scripts.ticks_within_limits,
+        kept_plan=origin.path.with_name(STEPPING) if origin.run_format else None,
     )
 
 
 def most_envs(problem: Problem) -> int:
     """How many environments an agent may choose to have. Probes the plant, if that has not been done."""
-    return most_instances(problem.plant, experiment(problem)) or MAX_ENVS
+    needs_processes = stepping_plan(problem.plant, experiment(problem)).isolation == "process"
+    return min(2 * usable_cores(), MAX_WORKERS) if needs_processes else MAX_ENVS
 
 
 class Episodes:
@@ -75,8 +86,12 @@ class Episodes:
         for hook in (hook for hooks in task.hooks.values() for hook in hooks):
             hook.load()
         self.task = task
-        self._wiring = wiring(task, [*task.trees, *watched])
+        self._wiring = wiring(problem, task, [*task.trees, *watched])
         self.plants = Plants(problem.plant, self._wiring, experiment(problem), size, workers)
+        if task.window and not self.plants.plan.late_start:
+            logger.warning(
+                "%s cannot start late, so its own clock starts over in each window.", problem.plant.path.name
+            )
         self._exchange = exchange = self.plants.exchange
         self.active = exchange.active
         ports = Ports(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
@@ -24,6 +24,7 @@ def make(
     training: bool = False,
     flat: bool = False,
     record: Sequence[str] = (),
+    discount: float | None = None,
 ) -> Env:
     """A `gymnasium.Env` for a task file or a built-in task.
 
@@ -34,10 +35,12 @@ def make(
         training: vary the episodes as the task's [training] table says.
         flat: one `Box` for all actions, discrete ones too.
         record: expressions whose float64 values go into `info["signals"]`.
+        discount: the learner's, to which the surcharge for breaking a limit is then fitted.
     """
     problem = Problem.load(task).on(cycle, repeat)
-    env = Env(problem, isolate=isolate, training=training, flat=flat, record=record)
-    options = {"task": problem, "isolate": isolate, "training": training, "flat": flat, "record": record}
+    options: dict[str, Any] = {"isolate": isolate, "training": training, "flat": flat, "record": record}
+    options |= {"task": problem, "discount": discount}
+    env = Env(**options)
     env.spec = EnvSpec("fmu_env/Task-v0", entry_point="fmu_env.envs.env:Env", kwargs=options)
     return env
 
@@ -53,6 +56,7 @@ def make_vec(
     training: bool = False,
     flat: bool = False,
     record: Sequence[str] = (),
+    discount: float | None = None,
 ) -> VectorEnv:
     """A `gymnasium.vector.VectorEnv` whose plants run in supervised workers, by default one for each core.
 
@@ -67,6 +71,7 @@ def make_vec(
         training=training,
         flat=flat,
         record=record,
+        discount=discount,
     )
 
 
@@ -80,6 +85,7 @@ def make_sb3(
     training: bool = False,
     flat: bool = False,
     record: Sequence[str] = (),
+    discount: float | None = None,
 ) -> Sb3VecEnv:
     """`make_vec` as a Stable-Baselines3 `VecEnv`. Mixed actions are always flat, as it takes no `Dict`."""
     from fmu_env.envs.sb3 import Sb3VecEnv
@@ -96,5 +102,6 @@ def make_sb3(
             training=training,
             flat=flat,
             record=record,
+            discount=discount,
         )
     )

@@ -10,7 +10,9 @@ from typing import Any
 from fmu_env.catalog import builtin_plants, builtin_tasks
 from fmu_env.errors import TaskError, suggest
 from fmu_env.fmi.description import Description
+from fmu_env.fmi.plant_files import PlantFile, find_files, read_files
 from fmu_env.task.cycles import builtin_cycles
+from fmu_env.task.migrations import run_format, with_format_1_defaults
 from fmu_env.task.regulator import Regulator
 from fmu_env.task.schema import Scenario, read_task_file
 from fmu_env.task.tables import validate
@@ -42,8 +44,17 @@ class Problem:
             raise TaskError(f"There is no task file '{task}'.{hint}")
         if path.suffix.lower() == ".fmu":
             raise TaskError(f"{path} is a plant, not a task. `fmu-env init {path}` writes a task for it.")
-        file = read_task_file(path)
-        return cls(Origin(file, path.resolve(), path.stem, path.resolve().parent))
+        file, stored = read_task_file(path), run_format(path)
+        return cls(Origin(file, path.resolve(), path.stem, path.resolve().parent, stored)).as_of_format(
+            stored
+        )
+
+    def as_of_format(self, stored: int | None) -> Problem:
+        """The task with the defaults that runs of this format were trained with."""
+        if stored != 1:
+            return self
+        file = with_format_1_defaults(self.origin.file, self.variables)
+        return self._with(self.scenario, replace(self.origin, file=file))
 
     def __getstate__(self) -> dict[str, Any]:
         return {"origin": self.origin, "scenario": self.scenario}
@@ -67,6 +78,30 @@ class Problem:
             if each.is_real and (rate := by_name.get(name) or by_reference.get(each.reference))
         }
         return variables | {name: alias for name, alias in aliases.items() if name not in variables}
+
+    @property
+    def start_time(self) -> float:
+        given = self.origin.file.plant.start_time
+        return self.plant.start_time if given is None else given
+
+    @cached_property
+    def files(self) -> tuple[PlantFile, ...]:
+        """What the plant opens outside its FMU."""
+        file, folder = self.origin.file, self.origin.path.parent
+        if file.plant.files is not None:
+            return read_files(
+                {name: folder / path.replace("\\", "/") for name, path in file.plant.files.items()}
+            )
+        texts = {name: each.text for name, each in self.plant.variables.items() if each.text}
+        for name, draw in [
+            *file.parameters.items(),
+            *(file.training.parameters if file.training else {}).items(),
+        ]:
+            if name in self.variables and self.variables[name].type == "String":
+                texts[name] = str(draw.value)
+        return read_files(
+            find_files(self.plant.path, texts.values(), [folder, self.plant.path.parent, Path()])
+        )
 
     def stepped(self, step: float) -> Problem:
         """The same task at another control period, whose episode is as long as whole steps allow."""

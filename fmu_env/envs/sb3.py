@@ -37,7 +37,7 @@ class Sb3VecEnv(VecEnv):
         observations, rewards, terminated, truncated, info = self.envs.step(self._actions)
         over = terminated | truncated
         self._watch.see(over, info)
-        self._returns += rewards
+        self._returns += rewards - info.get("limit_surcharge", 0)
         self._lengths += 1
         self._masks = info.get("action_mask", self._masks)
         infos = self._rows(info.get("final_info", info))
@@ -48,6 +48,8 @@ class Sb3VecEnv(VecEnv):
                 "TimeLimit.truncated": bool(truncated[row]),
                 "episode": {"r": float(self._returns[row]), "l": int(self._lengths[row]), "t": seconds},
             }
+            if "limit_surcharge" in info and info["_limit_surcharge"][row]:
+                infos[row]["limit_surcharge"] = float(info["limit_surcharge"][row])
             if "failure" in info and info["_failure"][row]:
                 infos[row]["failure"] = info["failure"][row]
         self._returns[over], self._lengths[over] = 0, 0

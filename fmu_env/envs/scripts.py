@@ -1,15 +1,20 @@
-"""Scripted episodes of a task, on which a plant is probed: its own scenario, under random commands."""
+"""Scripted episodes of a task, on which a plant is probed: its scenario, under random or extreme commands."""
+
+from functools import cached_property
 
 import numpy as np
 
 from fmu_env.errors import TaskError
 from fmu_env.fmi.trials import FEWEST_TICKS, Episode, Script
 from fmu_env.task.actions import Actuator
+from fmu_env.task.calculus import values_at
 from fmu_env.task.evaluator import Evaluator
 from fmu_env.task.machine import Ports
 from fmu_env.task.task import Task
+from fmu_env.task.tree import Signal, Source, any_of, signals
+from fmu_env.variables import Variable
 
-MAX_TICKS = 2_000
+FIRST_TICKS, MAX_TICKS = 2_000, 200_000
 # How far continuous and discrete commands stray, and whether from the middle of their range or from the
 # plant's start values. A plant that cannot take one script gets the next.
 STIRS = ((1, 1, False), (1, 0, False), (0.3, 0.3, False), (0.3, 0, True), (0.03, 0, False), (0, 0, False))
@@ -17,26 +22,68 @@ STIRS = ((1, 1, False), (1, 0, False), (0.3, 0.3, False), (0.3, 0, True), (0.03,
 CHANCE_OF_CHANGE = 0.25
 
 
-def probe_scripts(task: Task) -> list[Script]:
-    """Each has parameters of its own, since those too may be more than the plant can take."""
-    ticks = min(task.trip.longest_ticks(task.repeat), MAX_TICKS)
-    random = np.random.default_rng(0)
-    parameters, inputs = _scenarios(task, 2 * len(STIRS), ticks, random)
-    shares = random.random((2, ticks, len(task.actions.actuators)))
-    changes = random.random(shares.shape) < CHANCE_OF_CHANGE
-    changes[:, 1:2] = True
-    latest_change = np.maximum.accumulate(changes * np.arange(ticks)[:, None], axis=1)
-    shares = np.take_along_axis(shares, latest_change, axis=1)
+class Scripts:
+    """`outputs` are the variables that the probe records."""
 
-    scripts = {}
-    for index, (continuous, discrete, centred) in enumerate(STIRS):
-        rows = slice(2 * index, 2 * index + 2)
-        for column, actuator in enumerate(task.actions.actuators):
-            stir = discrete if actuator.values or not actuator.variable.is_real else continuous
-            inputs[rows, 1:, column] = _commands(actuator, shares[..., column], stir, centred)
-        episode, disturbance = map(Episode, parameters[rows], inputs[rows], strict=True)
-        scripts[parameters[rows].tobytes(), inputs[rows].tobytes()] = Script(episode, disturbance)
-    return list(scripts.values())
+    def __init__(self, task: Task, outputs: tuple[Variable, ...]) -> None:
+        self._task, self._outputs = task, outputs
+        self._ticks = min(task.trip.longest_ticks(task.repeat), MAX_TICKS)
+
+    @cached_property
+    def starts(self) -> list[Script]:
+        return self._random(min(self._ticks, FIRST_TICKS))
+
+    def whole_episodes(self, index: int) -> list[Script]:
+        """One of `starts` to its end, and then its scenario with the actions at each of their extremes."""
+        scripts = [self.starts[index] if self._ticks <= FIRST_TICKS else self._random(self._ticks)[index]]
+        random, actuators = scripts[0].episode, self._task.actions.actuators
+        for corner in corners(len(actuators)):
+            inputs = random.inputs.copy()
+            extremes = [
+                each.highest if high else each.lowest for each, high in zip(actuators, corner, strict=True)
+            ]
+            inputs[1:, : len(actuators)] = extremes
+            scripts.append(Script(random._replace(inputs=inputs), random))
+        return scripts
+
+    def ticks_within_limits(self, outputs: np.ndarray) -> int:
+        """By those limits that depend on the plant's present outputs alone."""
+        leaves = [Signal(Source.PLANT, each.name) for each in self._outputs]
+        breaches = [each for each in self._task.breaches.values() if set(signals([each])) <= set(leaves)]
+        broken = np.flatnonzero(values_at([any_of(breaches)], leaves, outputs[1:]))
+        return int(broken[0]) + 1 if len(broken) else len(outputs)
+
+    def _random(self, ticks: int) -> list[Script]:
+        """Each has parameters of its own, since those too may be more than the plant can take."""
+        actuators = self._task.actions.actuators
+        parameters, inputs = _scenarios(self._task, 2 * len(STIRS), ticks)
+        shares = held_at_random(ticks, (2, len(actuators))).swapaxes(0, 1)
+        scripts = {}
+        for index, (continuous, discrete, centred) in enumerate(STIRS):
+            rows = slice(2 * index, 2 * index + 2)
+            for column, actuator in enumerate(actuators):
+                stir = discrete if actuator.values or not actuator.variable.is_real else continuous
+                inputs[rows, 1:, column] = _commands(actuator, shares[..., column], stir, centred)
+            episode, disturbance = map(Episode, parameters[rows], inputs[rows], strict=True)
+            key = parameters[rows].tobytes(), inputs[rows, : FIRST_TICKS + 1].tobytes()
+            scripts[key] = Script(episode, disturbance)
+        return list(scripts.values())
+
+
+def corners(count: int) -> list[list[bool]]:
+    """Which of so many actions are at their highest. Each pair of them meets in all four ways."""
+    patterns = [[bool(index >> bit & 1) for index in range(count)] for bit in range((count - 1).bit_length())]
+    patterns = [[True] * count, *patterns] if count else []
+    return [[high != flipped for high in each] for each in patterns for flipped in (False, True)]
+
+
+def held_at_random(ticks: int, shape: tuple[int, ...]) -> np.ndarray:
+    """Shares from 0 to 1, by tick. A longer script begins as a shorter one does."""
+    shares, chances = np.moveaxis(np.random.default_rng(1).random((ticks, 2, *shape)), 1, 0)
+    changes = chances < CHANCE_OF_CHANGE
+    changes[1:2] = True
+    latest_change = np.maximum.accumulate((changes.T * np.arange(ticks)).T, axis=0)
+    return np.take_along_axis(shares, latest_change, axis=0)
 
 
 def _commands(actuator: Actuator, shares: np.ndarray, stir: float, centred: bool) -> np.ndarray:
@@ -52,23 +99,21 @@ def _commands(actuator: Actuator, shares: np.ndarray, stir: float, centred: bool
     return values[np.abs(commands[..., None] - values).argmin(axis=-1)]
 
 
-def _scenarios(
-    task: Task, count: int, ticks: int, random: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+def _scenarios(task: Task, count: int, ticks: int) -> tuple[np.ndarray, np.ndarray]:
     """The parameters and inputs of episodes. An input that depends on the plant keeps its start value."""
-    open_loop = task.open_loop()
+    open_loop, width = task.open_loop(), len(task.driven) + len(task.constants)
     ports = Ports(
         parameters=np.zeros((count, len(task.parameters))),
-        inputs=np.zeros((count, len(task.driven))),
+        inputs=np.zeros((count, width)),
         outputs=np.zeros((count, 0)),
         ended=np.zeros(count, np.int64),
         active=np.ones(count, np.bool_),
     )
     evaluator = Evaluator(open_loop, [], ports)
-    evaluator.randoms[:] = random.random(evaluator.randoms.shape)
+    evaluator.randoms[:] = np.random.default_rng(0).random(evaluator.randoms.shape)
     if evaluator.draw() or evaluator.begin():
         raise TaskError(f"{task.origin.path}: {evaluator.complaint(int(evaluator.unmet.argmax()))}.")
-    inputs = np.zeros((count, ticks + 1, len(task.driven)))
+    inputs = np.zeros((count, ticks + 1, width))
     inputs[:, 0] = ports.inputs
     for tick in range(1, ticks + 1):
         evaluator.command()

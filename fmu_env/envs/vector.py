@@ -15,7 +15,7 @@ from fmu_env.envs.base import TaskEnv
 from fmu_env.envs.episodes import logger
 from fmu_env.envs.problem import TaskLike
 from fmu_env.fmi.failure import Failure, culprit
-from fmu_env.task.evaluator import FIRST_TERM, NOW, REWARD, TERMINATED, TRUNCATED, VIOLATIONS
+from fmu_env.task.evaluator import FIRST_TERM, NOW, REWARD, STEPS_CUT, TERMINATED, TRUNCATED, VIOLATIONS
 
 type Step = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]
 
@@ -33,15 +33,17 @@ class VectorEnv(TaskEnv, gymnasium.vector.VectorEnv[np.ndarray, Any, np.ndarray]
         training: bool = False,
         flat: bool = False,
         record: Sequence[str] = (),
+        discount: float | None = None,
     ) -> None:
         self._mode = AutoresetMode(autoreset_mode)
-        TaskEnv.__init__(self, task, num_envs, workers, training, flat, record)
+        TaskEnv.__init__(self, task, num_envs, workers, training, flat, record, discount)
         self._options: dict[str, Any] = {
             "workers": workers,
             "autoreset_mode": self._mode,
             "training": training,
             "flat": flat,
             "record": record,
+            "discount": discount,
         }
         self.num_envs = num_envs
         self.metadata = {"autoreset_mode": self._mode, "render_modes": []}
@@ -94,6 +96,10 @@ class VectorEnv(TaskEnv, gymnasium.vector.VectorEnv[np.ndarray, Any, np.ndarray]
         info |= _masked(
             {"reward_terms": _masked(terms, stepped), "limit_violations": report[VIOLATIONS]}, stepped
         )
+        if np.count_nonzero(report[STEPS_CUT]):
+            surcharges = self._surcharge(report[REWARD], report[STEPS_CUT])
+            info |= _masked({"limit_surcharge": surcharges}, report[STEPS_CUT] > 0)
+            report[REWARD] += surcharges
         if failures:
             info |= self._failure_info(failures)
         if self._mode is AutoresetMode.SAME_STEP and self._over.any():

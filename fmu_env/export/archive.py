@@ -20,6 +20,7 @@ from fmu_env.export.graph import Graph
 from fmu_env.export.variables import NOT_XML, Variable, accessor, variables
 from fmu_env.fmi.archive import read_description
 from fmu_env.storage import replacing
+from fmu_env.task.trip import TRIP_DURATION
 
 SHELL = Path(__file__).with_name("shell")
 ORIGIN_FILE = "documentation/origin.json"
@@ -43,6 +44,16 @@ class Model:
 
     def having(self, causality: str) -> list[Variable]:
         return [variable for variable in self.variables if variable.causality == causality]
+
+    @property
+    def signal_count(self) -> int:
+        return len(self.interface.inputs) + len(self.interface.parameters)
+
+    @property
+    def trip_duration(self) -> int:
+        """The value reference of that parameter, or -1."""
+        named = (each for each in self.having("parameter") if each.port.name == TRIP_DURATION.name)
+        return next((each.reference for each in named), -1)
 
     @property
     def time_name(self) -> str:

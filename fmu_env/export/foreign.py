@@ -41,7 +41,9 @@ class Foreign:
         """Warn if the actions of an episode are valid, but do not look like what the task means."""
 
 
-def convert(foreign: Foreign, problem: Problem, vec_normalize: Any, path: Path) -> tuple[Graph, Recording]:
+def convert(
+    foreign: Foreign, problem: Problem, vec_normalize: Any, starts: dict[str, float], path: Path
+) -> tuple[Graph, Recording]:
     """Write the controller's graph to `path`, and record an episode of the policy itself.
 
     `vec_normalize` is a VecNormalize or its file, None if none was given, or False if there was none.
@@ -53,12 +55,12 @@ def convert(foreign: Foreign, problem: Problem, vec_normalize: Any, path: Path) 
     def act(observation: np.ndarray, info: dict[str, Any]) -> Any:
         return foreign.predict(observation if normaliser is None else normaliser.normalize_obs(observation))
 
-    recording = record(problem, foreign.task, act)
+    recording = record(problem, foreign.task, lambda: act)
     foreign.review(recording.actions)
     origin = {"task": problem.origin.name, "agent": foreign.agent, "policy": foreign.name}
     origin |= {"plant": problem.plant.path.name, "plant SHA-256": problem.plant.digest}
     policy = Policy(foreign.task, _ForeignActor(foreign, normaliser))
-    write_graph(policy, recording.starts, origin, path)
+    write_graph(policy, starts, origin, path)
     return Graph(path), recording
 
 

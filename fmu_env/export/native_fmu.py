@@ -1,7 +1,9 @@
 """The native controller FMU: the graph as C inside our FMI shell, with its sources and binaries."""
 
 import re
+import struct
 import tempfile
+from collections import defaultdict
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -14,6 +16,7 @@ from fmu_env.fmi.sources import FMI_HEADERS
 from fmu_env.storage import cache_folder
 
 MAIN_SOURCE = "controller.c"
+PAGE_BITS = 14
 
 
 def write_native_fmu(
@@ -35,6 +38,7 @@ def write_native_fmu(
     model = describe(graph, path, native=True, fmi_version=fmi_version, plant=plant)
     sources = _sources(graph, model)
     files: dict[str, str | bytes] = {f"sources/{name}": text for name, text in sources.items()}
+    libraries: dict[str, list[bytes]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for name, text in sources.items():
@@ -43,10 +47,25 @@ def write_native_fmu(
             platform = PLATFORMS[name]
             library = folder / f"{model.identifier}{platform.suffix}"
             compile_controller(folder, library, name)
-            files[f"binaries/{platform.folder(fmi_version)}/{library.name}"] = library.read_bytes()
+            libraries[f"binaries/{platform.folder(fmi_version)}/{library.name}"].append(library.read_bytes())
+            if fmi_version == 2 and name == platform_name() == "linux-arm64" and "linux64" not in names:
+                libraries[f"binaries/linux64/{library.name}"].append(library.read_bytes())  # As FMPy expects.
+    files |= {name: each[0] if len(each) == 1 else _universal(each) for name, each in libraries.items()}
     if "win64" in names:
         _windows_marker().touch()
     write_archive(path, model, files, _licences(fmi_version, names))
+
+
+def _universal(libraries: Sequence[bytes]) -> bytes:
+    """One Mach-O file for several processors: a big-endian table, and each library on a page of its own."""
+    page = 2**PAGE_BITS
+    table, body = struct.pack(">II", 0xCAFEBABE, len(libraries)), b""
+    for library in libraries:
+        body += bytes(-len(body) % page)
+        processor = struct.unpack_from("<II", library, 4)
+        table += struct.pack(">5I", *processor, page + len(body), len(library), PAGE_BITS)
+        body += library
+    return table.ljust(page, b"\0") + body
 
 
 def chosen_platforms(platforms: Sequence[str] | None) -> list[str]:

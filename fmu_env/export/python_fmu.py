@@ -47,6 +47,5 @@ def _settings(model: Model) -> dict[str, object]:
         }
         for variable in model.variables
     ]
-    signals = len(table) - len(model.interface.outputs)
-    interface = model.interface
-    return {"step": interface.step, "signals": signals, "states": interface.state_size, "variables": table}
+    sizes = {"signals": model.signal_count, "states": model.interface.state_size}
+    return {"step": model.interface.step, **sizes, "trip_duration": model.trip_duration, "variables": table}

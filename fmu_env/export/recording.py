@@ -1,6 +1,7 @@
 """An episode of a policy in the Gymnasium environment, as its FMU must reproduce it. No graph takes part."""
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,18 +27,17 @@ class Recording:
     signals: np.ndarray
     commands: np.ndarray
     actions: list[Any]
-    starts: dict[str, float]
-    """The first row of signals, by name."""
 
 
 @own_torch_state()
-def record(problem: Problem, task: Task, act: Act) -> Recording:
+def record(problem: Problem, task: Task, new_actor: Callable[[], Act]) -> Recording:
     """Drive the first cycle of `problem`, with actions in the space of `task`."""
     signals = [signal for group in controller_signals(task) for signal in group]
     sent, issued = [expression_of(signal.name, signal.source) for signal in signals], list(task.file.actions)
     flat = task.actions.space() != problem.task().actions.space()
-    rows, commands, actions = [], [], []
-    with Env(problem.each_cycle()[0], isolate=True, flat=flat, record=[*sent, *issued]) as env:
+
+    def episode() -> Recording:
+        act, rows, commands, actions = new_actor(), [], [], []
         (observation, info), over = env.reset(seed=0), False
         while not over:
             rows.append([info["signals"][text] for text in sent])
@@ -53,8 +53,11 @@ def record(problem: Problem, task: Task, act: Act) -> Recording:
                 raise PlantError(f"The episode for checking the FMU failed. {info['failure']}")
             commands.append([info["signals"][name] for name in issued])
             over = terminated or truncated
-    starts = {signal.name: value for signal, value in zip(signals, rows[0], strict=True)}
-    return Recording(np.array(rows), np.array(commands), actions, starts)
+        return Recording(np.array(rows), np.array(commands), actions)
+
+    env = Env(problem.each_cycle()[0], isolate=True, flat=flat, record=[*sent, *issued])
+    with closing(env):
+        return env.plants.audited(episode)
 
 
 def in_torch(policy: Policy) -> Act:

@@ -18,6 +18,7 @@ from fmu_env.errors import FmuEnvError, suggest
 from fmu_env.export.archive import ORIGIN_FILE
 from fmu_env.export.native_fmu import compile_controller
 from fmu_env.export.variables import accessor, is_discrete
+from fmu_env.fmi.binaries import suits
 from fmu_env.fmi.scratch import Scratch
 from fmu_env.variables import TEXT_TYPES
 
@@ -139,7 +140,7 @@ class ControllerFmu:
         platform = host_platform()
         name = self._description.coSimulation.modelIdentifier + platform.suffix
         library = self._folder / "binaries" / platform.folder(self._version) / name
-        if not library.is_file():
+        if not (library.is_file() and suits(library, platform)):
             if not self.is_ours:
                 raise FmuEnvError(f"it has no binary for {platform_name()}.")
             if not (self._folder / "sources").is_dir():

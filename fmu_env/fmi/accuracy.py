@@ -1,179 +1,134 @@
-"""The probe's first question: at which sub-step and tolerance are a plant's results right?"""
+"""Finding the cheapest solver, tolerance and sub-step at which a plant's results are right."""
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
-from fmu_env.clock import whole_steps
-from fmu_env.errors import PlantError
-from fmu_env.fmi.convergence import ALLOWED_ERROR, PROMISED_ERROR, REFINEMENT, converge, deviations
-from fmu_env.fmi.description import Description
-from fmu_env.fmi.setup import DEFAULT_TOLERANCE, Choices, Handling, InterfaceName
+from fmu_env.fmi.convergence import (
+    ALLOWED_ERROR,
+    PROMISED_ERROR,
+    REFINEMENT,
+    Convergence,
+    converge,
+    difference,
+)
+from fmu_env.fmi.setup import DEFAULT_TOLERANCE, SteppingPlan
 from fmu_env.fmi.trials import Script, Trajectory, Trials
 
-CO_SIMULATION_LEVELS = 10
-MODEL_EXCHANGE_LEVELS = 6
-TIGHTEST_TOLERANCE = 1e-11
-SHORT_RUN_TICKS = 50
-# At this share of its ticks' length, a plant that follows time hardly moves.
-STANDSTILL = 2.0**-12
+MOST_SUBSTEPS = {"cs": REFINEMENT**9, "me": REFINEMENT**5}
+# Half a decade apart, from 1e-2.
+TOLERANCES = tuple(float(f"{digit}e-{power}") for power in range(2, 12) for digit in (3, 1))[1:]
+# A looser tolerance or the implicit solver must save this share of the calls. Its algebra takes time too.
+LOOSER_SAVING, IMPLICIT_SAVING = 0.03, 0.5
+
+
+def finer_plans(plan: SteppingPlan) -> list[SteppingPlan]:
+    """The plan, and ever finer ones."""
+    plans = [plan]
+    while not plan.fixed_step and plan.substeps < MOST_SUBSTEPS[plan.interface]:
+        tighter = max(float(f"{plan.tolerance / 10:.6g}"), TOLERANCES[-1])
+        tolerance = tighter if plan.interface == "me" else plan.tolerance
+        plans.append(plan := replace(plan, substeps=REFINEMENT * plan.substeps, tolerance=tolerance))
+    return plans
 
 
 class Accuracy:
+    """Compares runs of one script. Each may take so many `seconds`, and only some `columns` may count."""
+
     def __init__(
-        self,
-        description: Description,
-        interface: InterfaceName,
-        step: float,
-        choices: Choices,
-        trials: Trials,
+        self, trials: Trials, script: Script, seconds: float = math.inf, columns: np.ndarray | None = None
     ) -> None:
-        self._description, self._name = description, description.path.name
-        self._interface, self._step, self._choices, self._trials = interface, step, choices, trials
-        self.levels = self._levels()
-        """The handlings to choose from, coarsest first. One alone is a decision already made."""
-        # The exporter's suggestion may be a fixed step that it does not declare. OpenModelica's never is.
-        open_question = interface == "cs" and len(self.levels) > 1 and not description.from_openmodelica
-        self._suggested = description.experiment("stepSize") if open_question else None
-        count = whole_steps(step, self._suggested) if self._suggested else None
-        self._own = [replace(self.levels[0], substeps=count)] if count else []
+        self._trials, self._script, self._seconds, self._columns = trials, script, seconds, columns
+        self._runs: dict[SteppingPlan, Trajectory] = {}
+        self._allowed, self._least_range = ALLOWED_ERROR, np.zeros(1)
 
-    @property
-    def first_tries(self) -> list[Handling]:
-        """A plant that refuses one sub-step, or blows up at it, may still run at a finer one."""
-        finer = self.levels[3::3] if self._interface == "cs" else []
-        return list(dict.fromkeys([self.levels[0], *self._own, *finer]))
+    def as_worst_case(self, usual: np.ndarray) -> Self:
+        """It needs no margin for other commands. An output that hardly moves keeps half its usual range."""
+        self._allowed, self._least_range = PROMISED_ERROR, np.ptp(usual / 2, axis=0)
+        return self
 
-    @property
-    def hint(self) -> str:
-        if self._suggested and not self._own:
-            return f"\nplant.step is {self._step:g} s, no multiple of the FMU's own {self._suggested:g} s."
-        return ""
-
-    def choose(self, script: Script, ticks: int) -> Handling:
-        whole, short = self.levels[0], script.first(SHORT_RUN_TICKS)
-        if len(self.levels) == 1:
-            return whole if self._interface == "me" or self._choices.substep else self._merged(whole, script)
-        if self._interface == "cs" and self._counts_calls(short):
-            return self._at_its_own_step()
-
-        result = converge(self._run, self.levels, script, ticks)
-        if result.handling and self._interface == "cs" and self._freezes(result.handling, short):
-            return self._at_its_own_step()
-        if result.handling and result.horizon:
-            caveat = (
-                f"{self._name} magnifies the smallest difference, so no two solvers agree on it for long."
-                f" Its accuracy was proved over the first {result.horizon * self._step:g} s."
-            )
-            return replace(result.handling, caveat=caveat)
-        if result.handling:
-            return result.handling
-        if math.isinf(result.error) and self._interface == "cs":
-            # It refuses parts of the step that it takes, so that step is fixed.
-            for level in (*self._own, whole):
-                if not self._run(level, short).failure:
-                    return self._merged(level, script)
-        raise self._refusal(
-            "it fails at finer sub-steps"
-            if math.isinf(result.error)
-            else f"its outputs still change by {result.error:.2%} as the sub-step shrinks, where"
-            f" {PROMISED_ERROR:.1%} is allowed"
-        )
-
-    def _levels(self) -> list[Handling]:
-        choices, declared = self._choices, self._description.experiment("tolerance")
-        tolerance = choices.tolerance or min(DEFAULT_TOLERANCE, max(declared or 1, TIGHTEST_TOLERANCE))
-        coarsest = Handling(self._interface, tolerance=tolerance)
-        if choices.substep:
-            return [replace(coarsest, substeps=self._substeps(choices.substep, "plant.substep"))]
-        if self._interface == "me" and choices.tolerance:
-            return [coarsest]
-        if self._interface == "me":
-            return [
-                Handling("me", REFINEMENT**level, max(tolerance / 10**level, TIGHTEST_TOLERANCE))
-                for level in range(MODEL_EXCHANGE_LEVELS)
-            ]
-        if fixed := self._description.fixed_step:
-            return [replace(coarsest, substeps=self._substeps(fixed, f"the fixed step of {self._name}"))]
-        return [replace(coarsest, substeps=REFINEMENT**level) for level in range(CO_SIMULATION_LEVELS)]
-
-    def _substeps(self, substep: float, source: str) -> int:
-        if count := whole_steps(self._step, substep):
-            return count
-        raise PlantError(f"plant.step is {self._step:g} s, which is no multiple of {source}, {substep:g} s.")
-
-    def _run(self, level: Handling, script: Script) -> Trajectory:
+    def run(self, plan: SteppingPlan, script: Script | None = None) -> Trajectory:
         """A crash takes the outputs with it, so the run is repeated up to there."""
-        run = self._trials.run("hurried", level, script)
+        is_own = script is None or script is self._script
+        if is_own and plan in self._runs:
+            return self._runs[plan]
+        script = script or self._script
+        run = self._trials.run("scouting", plan, script, self._seconds)
         if run.died and run.ticks:
-            run = self._trials.run("hurried", level, script.first(run.ticks))
-        return replace(run, ticks=0) if run.died else run
+            run = self._trials.run("scouting", plan, script.first(run.ticks), self._seconds)
+        outputs = run.outputs if self._columns is None else run.outputs[:, self._columns]
+        run = replace(run, outputs=outputs, ticks=0 if run.died else run.ticks)
+        if is_own:
+            self._runs[plan] = run
+        return run
 
-    def _differences(self, first: Handling, second: Handling, script: Script) -> np.ndarray | None:
-        """The largest difference of each output between two levels, if both run."""
-        one, other = (self._run(level, script).outputs for level in (first, second))
-        ticks = min(len(one), len(other))
-        return np.abs(one[:ticks] / 2 - other[:ticks] / 2).max(axis=0) if ticks > 1 else None
-
-    def _counts_calls(self, script: Script) -> bool:
-        """Whether each call is one sample of a discrete-time model. Sub-steps would only speed that up."""
-
-        def counting(first: Handling, second: Handling) -> list[bool]:
-            """For each output that the levels change: do they change it as much while time stands still?"""
-            moving = self._differences(first, second, script)
-            if moving is None or not moving.any():
-                return []
-            still = self._differences(first, second, script._replace(pace=STANDSTILL))
-            if still is None:
-                return []
-            ranges = np.ptp(self._run(first, script).outputs / 2, axis=0)
-            changed = moving > 1e-9 * np.abs(self._run(second, script).outputs).max(axis=0)
-            significant = still > ALLOWED_ERROR * ranges
-            return list((significant & (still > moving / 2))[changed])
-
-        outputs = counting(*self.levels[:2])
-        # An output that merely comes one call late stops changing after the first refinement.
-        if any(outputs) and not all(outputs) and any(counting(*self.levels[1:3])):
-            raise self._refusal("some of its outputs follow time, and others count the calls that step it")
-        return any(outputs) and all(outputs)
-
-    def _freezes(self, level: Handling, script: Script) -> bool:
-        """Whether sub-steps are so short that a fixed step inside the FMU rounds them to nothing."""
-        if level.substeps == 1:
-            return False
-        whole, fine = (self._run(each, script).outputs for each in (self.levels[0], level))
-        if min(len(whole), len(fine)) < 2:
-            return False
-        changed = deviations(fine, whole).max(axis=0) > ALLOWED_ERROR
-        return bool(changed.any() and (fine[1:, changed] == fine[1, changed]).all())
-
-    def _at_its_own_step(self) -> Handling:
-        if self._suggested:
-            substeps = self._substeps(self._suggested, f"the fixed step of {self._name}")
-            return replace(self.levels[0], substeps=substeps)
-        caveat = (
-            f"{self._name} moves in fixed steps whose length it does not declare, so it is stepped once a"
-            " tick. If that is not its step, set `substep` under [plant]."
+    def error(self, plan: SteppingPlan, reference: np.ndarray) -> float:
+        """Infinite if the plant fails before the reference ends."""
+        run = self.run(plan)
+        return (
+            math.inf
+            if run.failure and run.ticks + 2 < len(reference)
+            else difference(run.outputs, reference, self._least_range)
         )
-        return replace(self.levels[0], caveat=caveat)
 
-    def _merged(self, level: Handling, script: Script) -> Handling:
-        """A plant with a fixed step often takes many of them in one call, which is faster."""
-        if (
-            level.substeps == 1
-            or not self._description.model.coSimulation.canHandleVariableCommunicationStepSize
+    def refine(self, plan: SteppingPlan) -> Convergence:
+        """The plan if it is accurate on this script, or else the next that is."""
+        plans = finer_plans(plan)
+        if len(plans) == 1 or self.error(plan, self.run(plans[1]).outputs) <= self._allowed * (
+            1 - 1 / REFINEMENT
         ):
-            return level
-        whole = replace(level, substeps=1)
-        runs = [self._trials.run("alone", each, script).outputs for each in (whole, level)]
-        same = len(runs[0]) == len(runs[1]) > 0 and deviations(*runs).max(initial=0) < 1e-9
-        return whole if same else level
-
-    def _refusal(self, reason: str) -> PlantError:
-        own = f" (its description suggests {self._suggested:g} s)" if self._suggested else ""
-        return PlantError(
-            f"{self._name} cannot be trusted at plant.step = {self._step:g} s: {reason}. If the model is"
-            f" meant for one step size{own}, set `substep` under [plant] to it. Otherwise export it for"
-            " Model Exchange, or with a variable-step solver."
+            return Convergence(plan, 0.0)
+        result = converge(self.run, plans, self._script)
+        return replace(
+            result, plan=next(filter(self._test(result), _between(plan, result.plan)), result.plan)
         )
+
+    def cheapest(self, first: SteppingPlan, may_loosen: bool) -> Convergence:
+        """Converge from the `first` plan, and then look on both sides of the result for a cheaper one."""
+        result = converge(self.run, finer_plans(first), self._script)
+        if not result.plan:
+            return result
+        is_accurate = self._test(result)
+        if first.interface == "cs":
+            return replace(result, plan=next(filter(is_accurate, _between(first, result.plan)), result.plan))
+        loosest = replace(first, tolerance=TOLERANCES[0] if may_loosen else first.tolerance)
+        explicit, implicit = (
+            next(filter(is_accurate, _between(replace(loosest, implicit=each), result.plan)), None)
+            for each in (False, True)
+        )
+        plan = self.cheaper_solver(explicit or result.plan, implicit)
+        # Accuracy that costs next to nothing is kept, for the signals that only a user's program reads.
+        budget = self._cost(plan) / (1 - LOOSER_SAVING)
+        for tolerance in TOLERANCES:
+            if DEFAULT_TOLERANCE <= tolerance < plan.tolerance:
+                if self._cost(tighter := replace(plan, tolerance=tolerance)) > budget:
+                    break
+                plan = tighter if is_accurate(tighter) else plan
+        return replace(result, plan=plan)
+
+    def cheaper_solver(self, explicit: SteppingPlan, implicit: SteppingPlan | None) -> SteppingPlan:
+        if implicit and self._cost(implicit) < (1 - IMPLICIT_SAVING) * self._cost(explicit):
+            return implicit
+        return explicit
+
+    def _cost(self, plan: SteppingPlan) -> float:
+        run = self.run(plan)
+        return run.calls / run.ticks if run.ticks else math.inf
+
+    def _test(self, result: Convergence) -> Callable[[SteppingPlan], bool]:
+        """The reference has an error of its own, which is largest if the method is of first order."""
+        reference, allowed = result.reference, self._allowed - result.error / (REFINEMENT - 1)
+        return lambda plan: reference is not None and self.error(plan, reference) <= allowed
+
+
+def _between(coarse: SteppingPlan, fine: SteppingPlan | None) -> Iterator[SteppingPlan]:
+    """Plans from the coarse one on, in small steps, up to about the cost of the fine one."""
+    if fine and coarse.interface == "me":
+        tolerances = (each for each in TOLERANCES if fine.tolerance / 10 <= each <= coarse.tolerance)
+        yield from (replace(coarse, tolerance=each) for each in tolerances)
+    while fine and coarse.interface == "cs" and coarse.substeps < fine.substeps:
+        yield coarse
+        coarse = replace(coarse, substeps=2 * coarse.substeps)

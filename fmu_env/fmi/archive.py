@@ -86,6 +86,15 @@ def unpack(path: Path, folder: Path, *, only: Sequence[str] | None = None) -> No
                 target.chmod(target.stat().st_mode | stat.S_IXUSR)
 
 
+def contents(path: Path, only: Sequence[str]) -> Iterator[bytes]:
+    """Each file that `only` names, or whose top-level folder it names."""
+    with _opened(path) as files:
+        for name, file in files.items():
+            if name in only or name.partition("/")[0] in only:
+                with file.open() as stream:
+                    yield stream.read(MAX_DESCRIPTION_BYTES)
+
+
 def leaves_folder(name: str) -> bool:
     """Whether a path, joined to a folder, would point outside it on any operating system."""
     path = PureWindowsPath(name)

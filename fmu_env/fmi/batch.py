@@ -1,9 +1,10 @@
 """Instances of one FMU in this process, stepped together by the compiled core."""
 
 import ctypes
+import os
+import warnings
 from collections import defaultdict
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,20 +14,33 @@ from fmu_env.fmi.exchange import BUSY, FAILED, Exchange
 from fmu_env.fmi.failure import Failure
 from fmu_env.fmi.kernel import stepping
 from fmu_env.fmi.kernel.instance import FMI_DISCARD, FMI_ERROR, FMI_FATAL, INSTANCE, Fault
+from fmu_env.fmi.kernel.jacobian import INDICES, MATRICES
 from fmu_env.fmi.kernel.model_exchange import MAX_SOLVER_STEPS
 from fmu_env.fmi.kernel.states import DECLARED_NOMINAL, WORK_ROWS
 from fmu_env.fmi.kernel.values import plan_transfer
 from fmu_env.fmi.library import Library, function_names
 from fmu_env.fmi.log import Log
-from fmu_env.fmi.pulse import PULSE, initialising, not_in_the_fmu
-from fmu_env.fmi.setup import Binary, Handling, Wiring
+from fmu_env.fmi.plant_files import is_absolute, stage, staged_path
+from fmu_env.fmi.pulse import PULSE, initialising
+from fmu_env.fmi.setup import DEFAULT_TOLERANCE, Binary, SteppingPlan, Wiring
 from fmu_env.jit import bind
 
-if TYPE_CHECKING:
-    from fmu_env.fmi.cvode import Cvode
+# A step that fails is tried again at this share of the tolerance. That takes the episode's inputs so far.
+RETRY_TOLERANCE = 1e-3
+MAX_HISTORY_VALUES = 50_000_000
 
 # A shared library serves one batch at a time, and so one thread, and then waits here for the next.
-_idle_libraries: dict[tuple[str, str], list[Library]] = defaultdict(list)
+_idle_libraries: dict[tuple[str, ...], list[Library]] = defaultdict(list)
+
+
+def with_staged_files(wiring: Wiring) -> Wiring:
+    """In a worker, put the plant's files in place. A parameter that holds an absolute path names the copy."""
+    if not wiring.files:
+        return wiring
+    folder = stage(wiring.files)
+    copies = {text: staged_path(text, folder) for _, text in wiring.texts if is_absolute(text)}
+    moved = {text: f"{path}{os.sep * (text[-1] in '/\\')}" for text, path in copies.items() if path.exists()}
+    return replace(wiring, texts=tuple((each, moved.get(text, text)) for each, text in wiring.texts))
 
 
 @dataclass
@@ -36,19 +50,20 @@ class _Seat:
     library: Library | None = None
     component: int = 0
     log: Log = field(default_factory=Log)
-    cvode: Cvode | None = None
+    matrices: tuple[np.ndarray, ...] = ()
+    first_tick: int = 0
 
 
 class Batch:
     """`reset` and `step` act on the rows that `selected` marks, and return the failures by row."""
 
     def __init__(
-        self, binary: Binary, wiring: Wiring, handling: Handling, exchange: Exchange, selected: np.ndarray
+        self, binary: Binary, wiring: Wiring, plan: SteppingPlan, exchange: Exchange, selected: np.ndarray
     ) -> None:
-        self._binary, self._wiring, self._handling, self.exchange = binary, wiring, handling, exchange
+        self._binary, self._wiring, self._plan, self.exchange = binary, wiring, plan, exchange
         self._selected = selected
         self._seats: dict[int, _Seat] = defaultdict(_Seat)
-        self._names = function_names(binary.fmi3, handling.interface)
+        self._names = function_names(binary.fmi3, plan.interface)
         self._shared_library: Library | None = None
         self.libraries_loaded = 0
 
@@ -56,18 +71,32 @@ class Batch:
         self._instances = np.zeros(size, INSTANCE)
         self._work = np.zeros((size, WORK_ROWS, binary.state_count))
         self._work[:, DECLARED_NOMINAL] = binary.nominals
-        self._prepare_cvode = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_ssize_t)(self._attach_cvode)
+        self._allocate = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_ssize_t)(self._allocate_matrices)
+        self._library_key = binary.digest, plan.interface, plan.build
         self._fill_records()
-        memory = stepping.Memory(
+
+        moving = wiring.waveforms.columns if wiring.waveforms else ()
+        width, room = exchange.inputs.shape[1], wiring.episode_ticks + 1
+        retries = plan.interface == "me" and plan.tolerance > DEFAULT_TOLERANCE and plan.renewal != "restart"
+        self._memory = memory = stepping.Memory(
             instances=self._instances,
             work=self._work,
             indicators=np.zeros((size, 2, binary.indicator_count)),
             held_inputs=np.zeros_like(exchange.inputs),
+            history=np.zeros(
+                (size, retries * min(room, MAX_HISTORY_VALUES // size // (width + 1)), width + 1)
+            ),
+            history_ticks=np.zeros(size, np.intp),
             selected=selected,
+            is_held=~np.isin(np.arange(len(wiring.inputs)), moving),
             pulse=PULSE,
             set_inputs=plan_transfer(wiring.inputs, "Set", binary.fmi3, self._names),
             get_outputs=plan_transfer(wiring.outputs, "Get", binary.fmi3, self._names),
         )
+        self._sample = wiring.waveforms and wiring.waveforms.sampler(
+            exchange.inputs, exchange.ticks, selected
+        )
+        self._connect_moving_inputs(moving)
         parameters = [
             plan_transfer(wiring.parameters, verb, binary.fmi3, self._names) for verb in ("Set", "Get")
         ]
@@ -75,7 +104,20 @@ class Batch:
         self._initialise = bind(
             stepping.initialise, memory, exchange, *parameters, self._read_back, self._row
         )
-        self._step = bind(stepping.step, memory, exchange)
+        self._pieces = np.zeros((0, 0))
+        self._step = bind(stepping.step, memory, exchange, self._pieces)
+        self._previews = plan.tick_events == "previewed" and hasattr(os, "fork")
+        if self._previews:
+            self._take_waiting_events = bind(stepping.take_waiting_events, memory, exchange)
+
+    @property
+    def calls(self) -> int:
+        """Of FMI functions, so far."""
+        return int(self._instances["calls"].sum())
+
+    @property
+    def has_time_events(self) -> bool:
+        return bool(self._instances["has_time_events"].any())
 
     def reset(self) -> dict[int, Failure]:
         failures = {}
@@ -86,30 +128,83 @@ class Batch:
             if failure:
                 self.exchange.status[row] = FAILED
                 failures[row] = failure
+        if self._previews:
+            self._preview_events()
         return failures
 
     def step(self) -> dict[int, Failure]:
-        if not self._step():
-            return {}
-        failed = np.flatnonzero(self._selected & (self.exchange.status == FAILED))
-        return {row: self._explain(row) for row in failed.tolist()}
+        failures = {}
+        if self._advance():
+            failed = np.flatnonzero(self._selected & (self.exchange.status == FAILED)).tolist()
+            failures = {row: self._explain(row) for row in failed}
+            failures = {row: failure for row, failure in failures.items() if not self._retry(row)}
+        if self._previews:
+            self._preview_events()
+        return failures
 
     def close(self) -> None:
-        for row, seat in self._seats.items():
+        for row in self._seats:
             with initialising():
                 self._free(row)
-            if seat.cvode:
-                seat.cvode.free()
         self._seats.clear()
         if self._shared_library and not (self._instances["fmi_status"] == FMI_FATAL).any():
-            _idle_libraries[self._binary.digest, self._handling.interface].append(self._shared_library)
+            _idle_libraries[self._library_key].append(self._shared_library)
         self._shared_library = None
 
+    def _advance(self) -> int:
+        if self._sample and (pieces := self._sample()) is not self._pieces:
+            self._pieces, self._step = pieces, bind(stepping.step, self._memory, self.exchange, pieces)
+        return self._step()
+
+    def _retry(self, row: int) -> bool:
+        """No FMU can be trusted to go back a step, so a new instance repeats the episode up to there."""
+        memory, exchange, fmu = self._memory, self.exchange, self._instances[row]
+        count = memory.history_ticks[row]
+        if count > memory.history.shape[1]:
+            return False
+        history, selected = memory.history[row, :count].copy(), self._selected.copy()
+        history[-1, 0] *= RETRY_TOLERANCE
+        tick, self._selected[:] = exchange.ticks[row], np.arange(len(selected)) == row
+        exchange.inputs[row], exchange.ticks[row] = history[0, 1:], self._seats[row].first_tick
+        with initialising():
+            failed = bool(self._reset(row))
+        for entry in history[1:]:
+            fmu["tolerance"], exchange.inputs[row] = entry[0], entry[1:]
+            failed = failed or bool(self._advance())
+        fmu["tolerance"], self._selected[:] = self._plan.tolerance, selected
+        if failed:
+            exchange.ticks[row], exchange.status[row] = tick, FAILED
+        return not failed
+
+    def _preview_events(self) -> None:
+        """A time event at a tick must read the coming command, and the controller must see its result.
+
+        So a copy of this process takes it at once, only to publish the outputs.
+        """
+        if (self._selected & self._instances["event_waits"]).any():
+            # The child runs only the FMU, and needs no lock that the watchdog's thread might hold.
+            with initialising(), warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                if not (child := os.fork()):
+                    os._exit(self._take_waiting_events())
+                os.waitpid(child, 0)
+
+    def _connect_moving_inputs(self, columns: tuple[int, ...]) -> None:
+        moving, held = self._instances["moving"], self._memory.held_inputs
+        transfer = plan_transfer(self._wiring.inputs, "Set", self._binary.fmi3, self._names, columns)
+        self._moving = np.array(columns, np.intp), transfer  # The records hold only their addresses.
+        moving["count"], moving["columns"] = len(columns), self._moving[0].ctypes.data
+        moving["held"], moving["width"] = (
+            held.ctypes.data + held.strides[0] * np.arange(len(held)),
+            held.shape[1],
+        )
+        for name, array in transfer._asdict().items():
+            moving[name] = array.ctypes.data, len(array)
+
     def _fill_records(self) -> None:
-        binary, handling, records = self._binary, self._handling, self._instances
+        binary, plan, records = self._binary, self._plan, self._instances
         records["row"] = np.arange(len(records))
         records["fmi3"] = binary.fmi3
-        records["model_exchange"] = handling.interface == "me"
+        records["model_exchange"] = plan.interface == "me"
         records["event_mode"] = binary.event_mode
         records["reports_steps"] = binary.reports_steps
         # FMI allows going on only after a discard, but OpenModelica answers a bad trial point with an error.
@@ -117,20 +212,29 @@ class Batch:
         records["state_count"] = binary.state_count
         records["indicator_count"] = binary.indicator_count
         records["step_numerator"], records["step_denominator"] = period(self._wiring.step).as_integer_ratio()
-        records["substeps"] = handling.substeps
-        records["tolerance"] = handling.tolerance
-        records["cvode"]["prepare"] = ctypes.cast(self._prepare_cvode, ctypes.c_void_p).value
+        records["substeps"] = plan.substeps
+        records["tolerance"] = plan.tolerance
+        records["starts_stiff"], records["fixed_step"] = plan.implicit, plan.fixed_step
+        records["commands_first"] = plan.tick_events != "before_inputs"
+        records["start_time"], records["late_start"] = self._wiring.start_time, plan.late_start
+        records["implicit"]["allocate"] = ctypes.cast(self._allocate, ctypes.c_void_p).value
+        records["clock_count"] = len(binary.clocks)
+        for index, clock in enumerate(binary.clocks):
+            is_constant, interval = clock.variability == "constant", clock.interval or 0
+            records["clocks"][:, index] = clock.reference, interval > 0, is_constant, interval, clock.shift, 0
 
     def _reset(self, row: int) -> Failure | None:
         seat = self._seats[row]
         seat.log.messages.clear()
+        seat.first_tick = int(self.exchange.ticks[row])
         # After a fault, only a new instance is known to be clean.
-        reusable = seat.component and self._handling.resets and not self._instances["fault"][row]
+        reusable = seat.component and self._plan.resets and not self._instances["fault"][row]
         library = seat.library
         if not (reusable and library and library.call("Reset", seat.component)):
             library = self._renew(row)
         if not seat.component:
-            return self._failure(row, "it could not be instantiated. It may need a licence or a tool")
+            guess = "" if seat.log.messages else ", and does not say why. It may need a licence or a tool"
+            return self._failure(row, f"it could not be instantiated{guess}")
 
         texts = self._wiring.texts
         accepted = [library.set_text(seat.component, variable.reference, text) for variable, text in texts]
@@ -145,11 +249,11 @@ class Batch:
         """Replace a row's instance by a new one."""
         seat, spoiled = self._seats[row], self._instances["fmi_status"][row] == FMI_FATAL
         # Freeing one OpenModelica instance frees memory that the others of its library still use.
-        if self._handling.isolation != "shared":
+        if self._plan.isolation != "shared":
             self._free(row)
         if spoiled and seat.library is self._shared_library:
             self._shared_library = None
-        if seat.library is None or spoiled or self._handling.renewal != "instantiate":
+        if seat.library is None or spoiled or self._plan.renewal != "instantiate":
             seat.library = self._load()
             self._instances["functions"][row, : len(self._names)] = seat.library.addresses(self._names)
         seat.component = self._instances["component"][row] = seat.library.instantiate(self._binary, seat.log)
@@ -157,35 +261,31 @@ class Batch:
         return seat.library
 
     def _load(self) -> Library:
-        if self._handling.isolation != "shared":
+        if self._plan.isolation != "shared":
             self.libraries_loaded += 1
-            return Library(self._binary, self._handling.interface)
+            return Library(self._binary, self._plan.interface)
         if self._shared_library is None:
             try:
-                self._shared_library = _idle_libraries[self._binary.digest, self._handling.interface].pop()
+                self._shared_library = _idle_libraries[self._library_key].pop()
             except IndexError:
-                self._shared_library = Library(self._binary, self._handling.interface)
+                self._shared_library = Library(self._binary, self._plan.interface)
         return self._shared_library
 
     def _free(self, row: int) -> None:
         seat, fmu = self._seats[row], self._instances[row]
         # After a fatal status, FMI allows no further call.
         if seat.library and seat.component and fmu["fmi_status"] != FMI_FATAL:
-            if not fmu["fault"] and self._handling.isolation != "shared":
+            if not fmu["fault"] and self._plan.isolation != "shared":
                 seat.library.call("Terminate", seat.component)
             seat.library.call("FreeInstance", seat.component)
         seat.component = 0
 
-    def _attach_cvode(self, row: int) -> int:
-        seat = self._seats[row]
-        if seat.cvode is None:
-            with not_in_the_fmu():
-                try:
-                    from fmu_env.fmi.cvode import Cvode
-                except OSError:  # FMPy has no SUNDIALS for this machine, so the explicit method goes on.
-                    return 0
-                seat.cvode = Cvode(self._instances[row : row + 1], self._work[row])
-        return 1
+    def _allocate_matrices(self, row: int) -> int:
+        size, implicit = self._binary.state_count, self._instances["implicit"][row]
+        arrays = np.zeros((len(MATRICES), size, size)), np.zeros((len(INDICES), size), np.intp)
+        self._seats[row].matrices = arrays
+        implicit["matrices"], implicit["indices"] = (array.ctypes.data for array in arrays)
+        return 0
 
     def _explain(self, row: int) -> Failure:
         fmu = self._instances[row]
@@ -207,6 +307,8 @@ class Batch:
                 cause = f"the solver cannot pass {fmu['time']:.10g} s, where derivatives fail or diverge"
             case Fault.TOO_MANY_STEPS:
                 cause = f"one tick takes over {MAX_SOLVER_STEPS:,} solver steps or events. It may chatter"
+            case Fault.NO_CLOCK_INTERVAL:
+                cause = f"it gives no interval for its clock '{self._binary.clocks[culprit].name}'"
             case _:
                 cause = "an event iteration does not settle"
         return self._failure(row, cause)

@@ -3,13 +3,13 @@
 import re
 import struct
 from pathlib import Path
-from typing import Literal
 
 from fmpy.model_description import ModelDescription
 
 from fmu_env.compiler import PLATFORMS, Platform, platform_name
 from fmu_env.errors import PlantError
 from fmu_env.fmi import archive, sources
+from fmu_env.fmi.setup import Build, InterfaceName
 
 # FMI 2 has no folder names for Arm, so its exporters put Arm and universal libraries in these.
 _SHARED_FOLDERS = {".so": "linux64", ".dylib": "darwin64", ".dll": "win64"}
@@ -33,13 +33,16 @@ _REMEDIES = {
 }
 
 
+class LoadError(PlantError):
+    """The operating system refuses the FMU's library."""
+
+
 def library_path(
-    fmu: Path, unpacked: Path, description: ModelDescription, interface: Literal["me", "cs"]
+    fmu: Path, unpacked: Path, description: ModelDescription, interface: InterfaceName, build: Build = "own"
 ) -> Path:
     """The FMU's own library for this machine in `unpacked`, or else one in the cache, built from its sources.
 
-    `unpacked` is the caller's private copy of binaries/ and resources/. Its resources are adapted to a
-    library that is built here.
+    `unpacked` is the caller's private copy. Its resources are adapted to a library that is built here.
     """
     offer = description.modelExchange if interface == "me" else description.coSimulation
     if offer is None:
@@ -49,11 +52,12 @@ def library_path(
     if not re.fullmatch(r"\w[\w.\- ]*", identifier):
         raise PlantError(f"{fmu} is refused: its modelIdentifier '{identifier}' is not a plain name.")
     host = platform_name()
-    if library := _own_library(unpacked, identifier, PLATFORMS[host]):
+    if build == "own" and (library := _own_library(unpacked, identifier, PLATFORMS[host])):
         return library
-    if sources.can_build(fmu, description):
-        library = sources.built_library(fmu, description, identifier, host)
-        sources.drop_cvode(unpacked / "resources")
+    if sources.can_build(fmu):
+        library = sources.built_library(fmu, description, identifier, host, tuned=build == "tuned")
+        if interface == "cs":
+            sources.drop_cvode(unpacked / "resources")
         return library
 
     folders = {name.split("/")[1] for name in archive.members(fmu) if re.match("binaries/[^/]+/", name)}
@@ -72,13 +76,14 @@ def _own_library(unpacked: Path, identifier: str, host: Platform) -> Path | None
     name = (identifier + host.suffix).lower()
     for folder in (host.fmi3_folder, host.fmi2_folder, _SHARED_FOLDERS[host.suffix]):
         for path in sorted((unpacked / "binaries" / folder).glob("*")):
-            if path.name.lower() == name and path.is_file() and _suits(path, host.target.partition("-")[0]):
+            if path.name.lower() == name and path.is_file() and suits(path, host):
                 return path
     return None
 
 
-def _suits(library: Path, processor: str) -> bool:
+def suits(library: Path, host: Platform) -> bool:
     """False if the library's header says that it is for other processors only."""
+    processor = host.target.partition("-")[0]
     with library.open("rb") as stream:
         head = stream.read(128).ljust(128, b"\0")
     if head.startswith(b"\x7fELF"):

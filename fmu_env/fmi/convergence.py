@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fmu_env.fmi.setup import Handling
+from fmu_env.fmi.setup import SteppingPlan
 from fmu_env.fmi.trials import FEWEST_TICKS, Script, Trajectory
 
 PROMISED_ERROR = 1e-3
@@ -23,36 +23,47 @@ SMALL_ERROR = 0.1
 
 @dataclass(frozen=True)
 class Convergence:
-    handling: Handling | None
+    plan: SteppingPlan | None
     """None if no level can be trusted."""
     error: float
     """The last difference between two levels; infinite if fewer than two ran."""
     horizon: int | None = None
     """For a chaotic plant, the ticks over which levels were compared."""
+    reference: np.ndarray | None = None
+    """The outputs of the finest level, as far as they were compared."""
 
 
-def deviations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def deviations(first: np.ndarray, second: np.ndarray, least_range: np.ndarray | float = 0.0) -> np.ndarray:
     """For each common tick and each output, the difference as a share of that output's range, at most 1."""
     ticks = min(len(first), len(second))
     first, second = first[:ticks] / 2, second[:ticks] / 2  # so that no difference overflows
-    scale = np.maximum(np.ptp(second, axis=0), 0.1 * np.abs(second).max(axis=0)) + 1e-12
+    scale = np.maximum(np.ptp(second, axis=0), 1e-3 * np.abs(second).max(axis=0))
+    scale = np.maximum(scale, least_range / 2) + 1e-12
     return np.minimum(np.abs(first - second), scale) / scale
 
 
+def difference(first: np.ndarray, second: np.ndarray, least_range: np.ndarray | float = 0.0) -> float:
+    """The largest of the deviations."""
+    if not (len(first) and len(second)):
+        return math.inf
+    return float(deviations(first, second, least_range).max(initial=0))
+
+
 def converge(
-    run: Callable[[Handling, Script], Trajectory], levels: Sequence[Handling], script: Script, ticks: int
+    run: Callable[[SteppingPlan, Script], Trajectory], levels: Sequence[SteppingPlan], script: Script
 ) -> Convergence:
-    """Refine until two levels agree over an episode of so many ticks, then pick the cheapest good one."""
-    tried: list[Handling] = []
+    """Refine until two levels agree over the episode, then pick the cheapest good one."""
+    tried: list[SteppingPlan] = []
     runs: list[np.ndarray] = []
     errors: list[float] = []
-    horizon = None
+    horizon, ticks = None, script.episode.ticks
     for level in levels:
         trajectory = run(level, script)
         if trajectory.failure and trajectory.ticks < min(FEWEST_TICKS, script.episode.ticks):
             if runs:
                 break
             continue
+        ticks = min(ticks, trajectory.ticks) if trajectory.ended else ticks
         tried.append(level)
         runs.append(trajectory.outputs)
         errors = _errors(runs, horizon, ticks)
@@ -71,7 +82,7 @@ def converge(
         return Convergence(None, errors[-1] if errors else math.inf)
     remaining = errors[-1] / (REFINEMENT - 1)  # of the finest level itself, if the method is of first order
     good = (level for index, level in enumerate(tried) if sum(errors[index:]) + remaining <= ALLOWED_ERROR)
-    return Convergence(next(good), errors[-1], horizon)
+    return Convergence(next(good), errors[-1], horizon, runs[-1][:horizon])
 
 
 def _worst_so_far(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -108,6 +119,14 @@ def _predictable_ticks(nudged: np.ndarray, plain: np.ndarray) -> int | None:
     # A nudge that flips a switch makes a jump, and one that is merely magnified stops growing.
     chaotic = curve[-1] > 10 * CHAOS and curve[tick] < 10 * CHAOS
     return max(tick, FEWEST_TICKS) if chaotic else None
+
+
+def stable_ticks(nudged: np.ndarray, plain: np.ndarray) -> int:
+    """For how long commands can be replayed without the feedback that chose them."""
+    curve = _worst_so_far(nudged, plain) if len(nudged) else np.zeros(1)
+    return (
+        max(int(np.searchsorted(curve, CHAOS)), FEWEST_TICKS) if curve[-1] >= SMALL_ERROR else len(plain) - 1
+    )
 
 
 def _agreeing_ticks(runs: list[np.ndarray]) -> int | None:

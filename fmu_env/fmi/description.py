@@ -6,6 +6,7 @@ import inspect
 import itertools
 import math
 import pickle
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ import numpy as np
 from fmu_env.errors import PlantError
 from fmu_env.fmi import archive
 from fmu_env.fmi.description_xml import parse_description
+from fmu_env.fmi.setup import Clock
 from fmu_env.storage import cache_folder, replacing
 from fmu_env.variables import REAL_TYPES, TEXT_TYPES, Variable
 
@@ -47,7 +49,7 @@ class Description:
     rates: tuple[Rate, ...]
     state_nominals: tuple[float, ...]
     """The declared size of each continuous state, and of each element of one that is an array."""
-    has_input_clocks: bool
+    input_clocks: tuple[Clock, ...]
 
     @classmethod
     def read(cls, path: Path) -> Description:
@@ -59,6 +61,19 @@ class Description:
     @cached_property
     def digest(self) -> str:
         return archive.digest(self.path)
+
+    @cached_property
+    def aliases(self) -> dict[str, list[str]]:
+        """One name for each value, with its other names. An input, an output or a top-level name is first."""
+        named: dict[tuple[str, int, int], list[Variable]] = defaultdict(list)
+        for each in self.variables.values():
+            storage = "Integer" if each.type == "Enumeration" else each.type
+            named[storage, each.reference, each.element].append(each)
+        first = {}
+        for group in named.values():
+            best, *others = sorted(group, key=_prominence) if len(group) > 1 else group
+            first[best.name] = [each.name for each in others]
+        return {name: first[name] for name in self.variables if name in first}
 
     @property
     def interfaces(self) -> dict[str, Any]:
@@ -83,6 +98,10 @@ class Description:
         return value if value > 0 else None
 
     @property
+    def start_time(self) -> float:
+        return float(getattr(self.model.defaultExperiment, "startTime", None) or 0)
+
+    @property
     def fixed_step(self) -> float | None:
         """The step that co-simulation is bound to, where the FMU has one."""
         interface = self.model.coSimulation
@@ -91,6 +110,11 @@ class Description:
         if float(interface.fixedInternalStepSize or 0) > 0:
             return float(interface.fixedInternalStepSize)
         return None if interface.canHandleVariableCommunicationStepSize else self.experiment("stepSize")
+
+
+def _prominence(variable: Variable) -> tuple[bool, ...]:
+    causality, name = variable.causality, variable.name
+    return causality != "input", causality != "output", not variable.is_settable, name[0] == "_", "." in name
 
 
 @contextmanager
@@ -141,10 +165,20 @@ def _read(path: Path) -> tuple[Any, ...]:
         for each in derivatives
         if (state := each.derivative) and not each.shape
     )
-    clocked = any(variable.type == "Clock" and variable.causality == "input" for variable in declared)
+    clocks = tuple(
+        Clock(
+            each.name,
+            each.valueReference,
+            each.intervalVariability or "triggered",
+            float(each.intervalDecimal or 0) or None,
+            float(each.shiftDecimal or 0),
+        )
+        for each in declared
+        if each.type == "Clock" and each.causality == "input" and not each.alias
+    )
     for name in _LISTS_OF_VARIABLES:
         setattr(model, name, [])
-    return model, rows, rates, tuple(nominals), clocked
+    return model, rows, rates, tuple(nominals), clocks
 
 
 def _inherited(variable: Any, attribute: str) -> Any:
@@ -161,9 +195,10 @@ def _scalars(variable: Any) -> Iterator[tuple[Any, ...]]:
     maximum = max(items.values(), default=min(float(_inherited(variable, "max") or highest), highest))
     kind = variable.valueReference, variable.type, variable.causality, variable.variability, variable.initial
     meaning = _inherited(variable, "unit") or "", variable.description or "", minimum, maximum, items
+    text = (variable.start or "") if variable.type == "String" else ""
     for element, index in enumerate(itertools.product(*(range(1, size + 1) for size in shape))):
         name = f"{variable.name}[{','.join(map(str, index))}]" if shape else variable.name
-        yield name, *kind, starts[element], *meaning, element, starts if shape else ()
+        yield name, *kind, starts[element], *meaning, element, starts if shape else (), text
 
 
 def _start_values(variable: Any, count: int) -> tuple[float, ...]:

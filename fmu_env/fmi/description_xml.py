@@ -11,6 +11,7 @@ from fmu_env.errors import PlantError
 
 _TYPE_ATTRIBUTES = {"name", "description", "quantity", "unit", "displayUnit", "relativeQuantity"}
 _TYPE_ATTRIBUTES |= {"min", "max", "nominal", "unbounded"}
+_CLOCK_ATTRIBUTES = ("intervalVariability", "intervalDecimal", "shiftDecimal")
 
 
 def parse_xml(stream: IO[bytes], where: str) -> etree._Element:
@@ -49,7 +50,7 @@ def parse_description(stream: IO[bytes], where: str) -> ModelDescription:
             "`fmpy validate` lists its problems."
         ) from error
     description.fmiVersion = version
-    _restore_ranges(root, description)
+    _restore_attributes(root, description)
     return description
 
 
@@ -57,12 +58,12 @@ def _mend(root: etree._Element) -> None:
     if root.find("ModelVariables") is None:
         etree.SubElement(root, "ModelVariables")
     for element in root.xpath("TypeDefinitions/* | TypeDefinitions/SimpleType/*"):
-        for attribute in set(element.attrib) - _TYPE_ATTRIBUTES:
+        for attribute in set(element.attrib) - _TYPE_ATTRIBUTES - set(_CLOCK_ATTRIBUTES):
             del element.attrib[attribute]
     types = set(root.xpath("TypeDefinitions/*[not(self::ClockType)]/@name"))
     for element in root.iterfind("ModelVariables//*[@declaredType]"):
         if element.get("declaredType") not in types:
-            del element.attrib["declaredType"]
+            element.set("clockType", element.attrib.pop("declaredType"))
     # FMPy finds no default for `initial` where causality and variability do not go together.
     for element in root.iterfind("ModelVariables/*"):
         causality = element.get("causality", "local")
@@ -75,10 +76,15 @@ def _mend(root: etree._Element) -> None:
         element.set("dependencies", " ".join(element.get("dependencies").split()))
 
 
-def _restore_ranges(root: etree._Element, description: ModelDescription) -> None:
-    """FMPy drops the ranges of FMI 3's unsigned integers."""
-    unsigned = {e.get("name"): e for e in root.iterfind("ModelVariables/*") if e.tag.startswith("UInt")}
-    for variable in description.modelVariables:
-        element = unsigned.get((variable.alias or variable).name)
-        if element is not None:
+def _restore_attributes(root: etree._Element, description: ModelDescription) -> None:
+    """FMPy drops the ranges of FMI 3's unsigned integers, and the timing of its clocks."""
+    declared = {e.get("name"): e for e in root.xpath("ModelVariables/*[not(self::ScalarVariable)]")}
+    clock_types = {e.get("name"): e.attrib for e in root.iterfind("TypeDefinitions/ClockType")}
+    for variable in description.modelVariables if declared else ():
+        element = declared[(variable.alias or variable).name]
+        if element.tag.startswith("UInt"):
             variable.min, variable.max = element.get("min"), element.get("max")
+        elif element.tag == "Clock":
+            timing = {**clock_types.get(element.get("clockType"), {}), **element.attrib}
+            for name in _CLOCK_ATTRIBUTES:
+                setattr(variable, name, timing.get(name))

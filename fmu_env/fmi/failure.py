@@ -33,7 +33,7 @@ class Failure:
             return {variable.name: value for variable, value in zip(variables, values.tolist(), strict=True)}
 
         time = int(exchange.ticks[row]) * wiring.step
-        inputs = named(wiring.inputs, exchange.inputs[row])
+        inputs = named(wiring.inputs, exchange.inputs[row, : len(wiring.inputs)])
         parameters = named(wiring.parameters, exchange.parameters[row])
         return cls(cause, time, inputs, parameters, tuple(log))
 

@@ -10,12 +10,9 @@ from ctypes import c_bool, c_char_p, c_int, c_size_t, c_uint, c_void_p
 
 from fmu_env.errors import PlantError
 from fmu_env.fmi import log
-from fmu_env.fmi.binaries import explain_load_failure
+from fmu_env.fmi.binaries import LoadError, explain_load_failure
 from fmu_env.fmi.kernel.instance import FMI_WARNING, Call
 from fmu_env.fmi.setup import Binary, InterfaceName
-
-# With logging off, OpenModelica's FMUs do not even say why they fail.
-OPENMODELICA_CATEGORIES = (b"logStatusWarning", b"logStatusDiscard", b"logStatusError", b"logStatusFatal")
 
 _copy_numbers = itertools.count()
 
@@ -38,6 +35,10 @@ def function_names(fmi3: bool, interface: InterfaceName) -> list[str]:
         Call.GET_DERIVATIVES: "GetContinuousStateDerivatives" if fmi3 else "GetDerivatives",
         Call.GET_INDICATORS: "GetEventIndicators",
         Call.COMPLETED_STEP: "CompletedIntegratorStep",
+        Call.SET_CLOCK: "SetClock",
+        Call.SET_INTERVAL: "SetIntervalDecimal",
+        Call.GET_INTERVAL: "GetIntervalDecimal",
+        Call.GET_SHIFT: "GetShiftDecimal",
     }
     return [names[call] for call in Call]
 
@@ -65,7 +66,7 @@ class Library:
         try:
             self._library = ctypes.CDLL(str(copy))
         except OSError as error:
-            raise PlantError(f"{binary.name} cannot be loaded. {explain_load_failure(error)}") from None
+            raise LoadError(f"{binary.name} cannot be loaded. {explain_load_failure(error)}") from None
         finally:
             with suppress(PermissionError):  # Windows keeps a loaded file.
                 copy.unlink()
@@ -91,9 +92,11 @@ class Library:
                 # Event mode comes with early return, so that events are handled when they happen.
                 events = (c_bool(binary.event_mode), c_bool(binary.event_mode), None, c_size_t(0))
                 component = self._create("InstantiateCoSimulation", *head, *events, *logger, None)
-        if component and binary.from_openmodelica and not binary.fmi3:
-            categories = (c_char_p * len(OPENMODELICA_CATEGORIES))(*OPENMODELICA_CATEGORIES)
-            self.call("SetDebugLogging", component, 1, c_size_t(len(categories)), categories)
+        if component and (names := binary.log_categories) is not None:
+            categories = (c_char_p * len(names))(*(each.encode() for each in names)) if names else None
+            switch_on = getattr(self._library, self._prefix + "SetDebugLogging", None)
+            if switch_on:
+                switch_on(c_void_p(component), 1, c_size_t(len(names)), categories)
         return component
 
     def set_text(self, component: int, reference: int, text: str) -> bool:

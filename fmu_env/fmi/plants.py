@@ -1,110 +1,115 @@
-"""The way into this package: a batch of instances of one FMU, handled as its probe requires."""
+"""The way into this package: a batch of instances of one FMU, stepped as its probe requires."""
 
-import hashlib
-import json
 import logging
 import os
 import weakref
-from collections.abc import Sequence
-from contextlib import closing
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 
-from filelock import FileLock
+import numpy as np
 
+from fmu_env.fmi.audit import Audit
 from fmu_env.fmi.batch import Batch
 from fmu_env.fmi.description import Description
 from fmu_env.fmi.exchange import allocate
+from fmu_env.fmi.failure import Failure
 from fmu_env.fmi.library import Library
-from fmu_env.fmi.pool import MAX_WORKERS, Pool, usable_cores
-from fmu_env.fmi.probe import Probe
-from fmu_env.fmi.scratch import Scratch
-from fmu_env.fmi.setup import MAX_LIBRARY_COPIES, Choices, Handling, Wiring
-from fmu_env.fmi.trials import Script
+from fmu_env.fmi.pool import Pool, usable_cores
+from fmu_env.fmi.probe import Experiment, progress
+from fmu_env.fmi.setup import MAX_LIBRARY_COPIES, SteppingPlan, Wiring
+from fmu_env.fmi.trials import Trials
 from fmu_env.fmi.unpacked import Unpacked
-from fmu_env.jit import sources_digest
-from fmu_env.storage import cache_folder, replacing
+from fmu_env.fmi.verdicts import find_plan, keep_plan
 
-PROBES = "probes"
-
-
-@dataclass(frozen=True)
-class Experiment:
-    """What the probe is to try."""
-
-    wiring: Wiring
-    choices: Choices
-    scripts: Sequence[Script]
-    episode_ticks: int
+logger = logging.getLogger("fmu_env")
 
 
 class Plants:
     """Fill the exchange, mark its active rows, and call `reset` or `step`. Both return failures by row."""
 
     def __init__(
-        self, description: Description, wiring: Wiring, experiment: Experiment, size: int, workers: int | None
+        self,
+        description: Description,
+        wiring: Wiring,
+        experiment: Experiment,
+        size: int,
+        workers: int | None,
+        plan: SteppingPlan | None = None,
     ) -> None:
         """`workers` is 0 to run in this process where the FMU allows it, and None for one on each core."""
-        unpacked = Unpacked(description)
-        try:
-            self.handling = _handling(unpacked, experiment)
-            if self.handling.caveat:
-                logging.getLogger("fmu_env").warning("%s", self.handling.caveat)
-            binary = unpacked.binary(self.handling.interface)
+        self._wiring, self._experiment, self._unpacked = wiring, experiment, Unpacked(description)
+        self.audit: Audit | None = None
+        with ExitStack() as resources:
+            resources.callback(self._unpacked.scratch.close)
+            self.plan = plan or find_plan(self._unpacked, experiment)
+            if self.plan.caveat:
+                logger.warning("%s", self.plan.caveat)
+            binary = self._unpacked.binary(self.plan)
             batch: Batch | Pool
-            if workers == 0 and _fits_here(description, self.handling, size):
+            if workers == 0 and not wiring.files and _fits_here(description, self.plan, size):
                 exchange = allocate(size, wiring.widths)
-                batch = Batch(binary, wiring, self.handling, exchange, exchange.active)
+                batch = Batch(binary, wiring, self.plan, exchange, exchange.active)
             else:
                 count, timeout = workers or usable_cores(), experiment.choices.timeout
-                batch = Pool(binary, wiring, self.handling, size, count, timeout)
-        except BaseException:
-            unpacked.scratch.close()
-            raise
-        self.exchange, self.reset, self.step = batch.exchange, batch.reset, batch.step
-        self.close = weakref.finalize(self, _close, batch, unpacked.scratch, os.getpid())
+                batch = Pool(binary, wiring, self.plan, size, count, timeout)
+            resources.callback(batch.close)
+            self._resources = resources.pop_all()
+        self._batch, self.exchange, self.reset, self.step = batch, batch.exchange, batch.reset, batch.step
+        self.close = weakref.finalize(self, _close, self._resources, os.getpid())
+
+    def start_audit(self) -> None:
+        """Record the first instance's episodes from its next reset on."""
+        batch, choices = self._batch, self._experiment.choices
+        if not (choices.repeatable and isinstance(batch, Pool)):
+            return
+        probed = {variable.name for variable in self._experiment.wiring.outputs}
+        columns = np.array([variable.name in probed for variable in self._wiring.outputs], np.bool_)
+        trials = Trials(self._unpacked, self._wiring, choices.timeout)
+        self.audit = audit = Audit(self.exchange, trials, self.plan, columns)
+        self._resources.callback(audit.close)
+
+        def noted(failures: dict[int, Failure], is_reset: bool) -> dict[int, Failure]:
+            audit.note(is_reset)
+            return failures
+
+        self.reset, self.step = lambda: noted(batch.reset(), True), lambda: noted(batch.step(), False)
+
+    def refine(self) -> bool:
+        """Whether the recorded episode was not accurate. Later episodes then get a plan under which it is."""
+        if not (self.audit and isinstance(self._batch, Pool) and (plan := self.audit.better_plan())):
+            return False
+        description = self._unpacked.description
+        progress.info("%s needs finer steps or a cleaner reset under this controller.", description.path.name)
+        keep_plan(description, self._experiment, plan)
+        self._batch.adopt(self._unpacked.binary(plan), plan)
+        self.audit.start_over(plan)
+        self.plan = plan
+        return True
+
+    def audited[Result](self, episode: Callable[[], Result]) -> Result:
+        """Run an episode in the first instance, and again for as long as the plan must be refined for it."""
+        self.start_audit()
+        if self.audit:
+            self.audit.prepare()
+        result = episode()
+        while self.refine():
+            result = episode()
+        return result
 
 
-def most_instances(description: Description, experiment: Experiment) -> int | None:
-    """How many instances are sensible, if each needs a process of its own."""
+def stepping_plan(description: Description, experiment: Experiment) -> SteppingPlan:
     unpacked = Unpacked(description)
     with closing(unpacked.scratch):
-        alone = _handling(unpacked, experiment).isolation == "process"
-    return min(2 * usable_cores(), MAX_WORKERS) if alone else None
+        return find_plan(unpacked, experiment)
 
 
-def _fits_here(description: Description, handling: Handling, size: int) -> bool:
-    copies = 1 if handling.isolation == "shared" else size
+def _fits_here(description: Description, plan: SteppingPlan, size: int) -> bool:
+    copies = 1 if plan.isolation == "shared" else size
     full = description.from_openmodelica and Library.openmodelica_copies + copies > MAX_LIBRARY_COPIES
     # A Python plant would import its modules into the caller, where another's may have the same names.
-    return not (handling.needs_workers or full or description.made_by("pythonfmu"))
+    return not (plan.needs_workers or full or description.made_by("pythonfmu"))
 
 
-def _close(batch: Batch | Pool, scratch: Scratch, owner: int) -> None:
+def _close(resources: ExitStack, owner: int) -> None:
     if os.getpid() == owner:
-        batch.close()
-        scratch.close()
-
-
-def verdict_file(description: Description, experiment: Experiment) -> Path:
-    """The probe's verdict is kept for as long as the FMU, the task and this code stay the same."""
-    wiring, choices = experiment.wiring, experiment.choices
-    scripts, ticks = experiment.scripts, experiment.episode_ticks
-    here = Path(__file__).parent
-    code = sources_digest(here), sources_digest(here / "kernel")
-    key = hashlib.sha256(repr((description.digest, wiring, choices, ticks, code)).encode())
-    for episode in (scripts[0].episode, scripts[0].disturbance):
-        key.update(episode.parameters.tobytes() + episode.inputs.tobytes())
-    return cache_folder(PROBES) / f"{key.hexdigest()}.json"
-
-
-def _handling(plant: Unpacked, experiment: Experiment) -> Handling:
-    verdict = verdict_file(plant.description, experiment)
-    # Environments that start together must get one verdict, and a probe's depends a little on the clock.
-    with FileLock(verdict.with_suffix(".lock")):
-        if not verdict.exists():
-            probe = Probe(plant, experiment.wiring, experiment.choices)
-            handling = probe.find_handling(experiment.scripts, experiment.episode_ticks)
-            with replacing(verdict) as draft:
-                draft.write_text(json.dumps(asdict(handling)))
-        return Handling(**json.loads(verdict.read_text()))
+        resources.close()

@@ -17,7 +17,7 @@ from fmu_env.errors import FmuEnvError, PlantError
 from fmu_env.fmi.exchange import BUSY, FAILED, Exchange, allocate
 from fmu_env.fmi.failure import BYSTANDER, Failure
 from fmu_env.fmi.remote import Inbox, Remote, WorkerDied
-from fmu_env.fmi.setup import MAX_LIBRARY_COPIES, Binary, Handling, Wiring
+from fmu_env.fmi.setup import MAX_LIBRARY_COPIES, Binary, SteppingPlan, Wiring
 
 NOBODY = 0
 MAX_WORKERS = 64
@@ -49,14 +49,14 @@ class Shard:
         size: int,
         binary: Binary,
         wiring: Wiring,
-        handling: Handling,
+        plan: SteppingPlan,
     ) -> None:
-        from fmu_env.fmi.batch import Batch
+        from fmu_env.fmi.batch import Batch, with_staged_files
 
         self._number, Inbox.has_own_core = number, has_own_core
         self._exchange = allocate(size, wiring.widths, file)
         self._selected = np.zeros(size, np.bool_)
-        self._batch = Batch(binary, wiring, handling, self._exchange, self._selected)
+        self._batch = Batch(binary, with_staged_files(wiring), plan, self._exchange, self._selected)
 
     def run(self, reset: bool) -> tuple[dict[int, Failure], int]:
         np.logical_and(self._exchange.active, self._exchange.owners == self._number, out=self._selected)
@@ -85,7 +85,7 @@ class Elsewhere(Protocol):
         """How many workers can run at once."""
 
     def hire(
-        self, exchange: Exchange, number: int, timeout: float, wiring: Wiring, handling: Handling
+        self, exchange: Exchange, number: int, timeout: float, wiring: Wiring, plan: SteppingPlan
     ) -> ShardHandle: ...
 
 
@@ -121,28 +121,32 @@ class Pool:
     """
 
     def __init__(
-        self, binary: Binary, wiring: Wiring, handling: Handling, size: int, workers: int, timeout: float
+        self, binary: Binary, wiring: Wiring, plan: SteppingPlan, size: int, workers: int, timeout: float
     ) -> None:
-        if handling.isolation == "process" and size > MAX_WORKERS:
+        self._elsewhere, self._wanted_workers = _elsewhere.get(), workers
+        self._scratch, self._timeout, self._wiring = binary.folder.parent, timeout, wiring
+        self._file = self._scratch / "exchange"
+        self.exchange = allocate(size, wiring.widths, self._file)
+        self._numbers = itertools.count(NOBODY + 1)
+        self._workers: dict[int, _Worker] = {}
+        self.adopt(binary, plan)
+        self._lost: dict[int, Failure] = {}
+        self._interrupted = False
+
+    def adopt(self, binary: Binary, plan: SteppingPlan) -> None:
+        """Each row follows the plan from its next reset on."""
+        size = len(self.exchange.active)
+        if plan.isolation == "process" and size > MAX_WORKERS:
             raise PlantError(
                 f"{binary.name} needs a process for each instance, which allows {MAX_WORKERS} environments"
                 f" and not {size}."
             )
-        rows_each = {"process": 1, "library": MAX_LIBRARY_COPIES}.get(handling.isolation, size)
+        rows_each = {"process": 1, "library": MAX_LIBRARY_COPIES}.get(plan.isolation, size)
         self._fewest_shares = math.ceil(size / rows_each)
-        self._elsewhere = _elsewhere.get()
-        workers = max(self._elsewhere.reserve(size) if self._elsewhere else workers, self._fewest_shares)
-        self._scratch, self._timeout = binary.folder.parent, timeout
-        self._wiring, self._handling = wiring, handling
-        file = self._scratch / "exchange"
-        self.exchange = allocate(size, wiring.widths, file)
-        self._shard_arguments = (file, size, binary, wiring, handling)
-        self._shares = np.array_split(np.arange(size), min(workers, size))
-        self._numbers = itertools.count(NOBODY + 1)
-        self._workers: dict[int, _Worker] = {}
+        workers = self._elsewhere.reserve(size) if self._elsewhere else self._wanted_workers
+        self._plan, self._shard_arguments = plan, (self._file, size, binary, self._wiring, plan)
+        self._shares = np.array_split(np.arange(size), min(max(workers, self._fewest_shares), size))
         self._current = [self._hire().number for _ in self._shares]
-        self._lost: dict[int, Failure] = {}
-        self._interrupted = False
 
     def reset(self) -> dict[int, Failure]:
         """Rows that only shared a worker with a crash start again as they were drawn."""
@@ -199,7 +203,7 @@ class Pool:
         number = next(self._numbers)
         remote: ShardHandle
         if self._elsewhere:
-            remote = self._elsewhere.hire(self.exchange, number, self._timeout, self._wiring, self._handling)
+            remote = self._elsewhere.hire(self.exchange, number, self._timeout, self._wiring, self._plan)
         else:
             has_own_core = len(self._workers) < usable_cores() - 1
             remote = Remote(self._scratch, self._timeout, Shard, number, has_own_core, *self._shard_arguments)
@@ -209,9 +213,9 @@ class Pool:
     def _should_retire(self, worker: _Worker, share: int, rows: np.ndarray) -> bool:
         if worker.resets < share:
             return False
-        handling = self._handling
-        renewals = int((self.exchange.status[rows] == FAILED).sum()) if handling.resets else len(rows)
-        if renewals and handling.renewal == "restart":
+        plan = self._plan
+        renewals = int((self.exchange.status[rows] == FAILED).sum()) if plan.resets else len(rows)
+        if renewals and plan.renewal == "restart":
             return True
         if worker.libraries_loaded + renewals > 2 * MAX_LIBRARY_COPIES:
             return True

@@ -22,13 +22,3 @@ def initialising() -> Iterator[None]:
     finally:
         PULSE[BEATS] += 1
         PULSE[PATIENCE] = 1
-
-
-@contextmanager
-def not_in_the_fmu() -> Iterator[None]:
-    """Our own slow work in the middle of a step, such as compiling."""
-    PULSE[BEATS] += 1
-    try:
-        yield
-    finally:
-        PULSE[BEATS] += 1

@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from fmu_env.fmi.plant_files import PlantFile
 from fmu_env.variables import Variable
+from fmu_env.waveform import Waveforms
 
 type InterfaceName = Literal["me", "cs"]
 type Isolation = Literal["shared", "library", "process"]
 type Renewal = Literal["instantiate", "reload", "restart"]
+type Build = Literal["own", "compiled", "tuned"]
+type TickEvents = Literal["before_inputs", "with_inputs", "previewed"]
 
 DEFAULT_TOLERANCE = 1e-6
 DEFAULT_TIMEOUT = 20.0
@@ -26,10 +30,15 @@ class Wiring:
     outputs: tuple[Variable, ...]
     texts: tuple[tuple[Variable, str], ...] = ()
     """String parameters with their values."""
+    files: tuple[PlantFile, ...] = ()
+    waveforms: Waveforms | None = None
+    start_time: float = 0.0
+    episode_ticks: int = 0
 
     @property
     def widths(self) -> tuple[int, int, int]:
-        return len(self.parameters), len(self.inputs), len(self.outputs)
+        constants = self.waveforms.constant_count if self.waveforms else 0
+        return len(self.parameters), len(self.inputs) + constants, len(self.outputs)
 
 
 @dataclass(frozen=True)
@@ -41,16 +50,28 @@ class Choices:
     tolerance: float | None = None
     repeatable: bool = True
     timeout: float = DEFAULT_TIMEOUT
+    may_loosen: bool = True
+    """Whether the tolerance may be looser than the default, where that is accurate enough."""
 
 
 @dataclass(frozen=True)
-class Handling:
+class SteppingPlan:
     """How to step, separate and reset the instances of one FMU, so that results are right."""
 
     interface: InterfaceName
     substeps: int = 1
     """Co-simulation steps to a tick; in Model Exchange, the fewest solver steps."""
     tolerance: float = DEFAULT_TOLERANCE
+    implicit: bool = False
+    """Whether the solver is implicit from the start, and not only once the plant proves stiff."""
+    fixed_step: bool = False
+    """Whether the FMU or the user prescribes the sub-step, so that it is never split or refined."""
+    tick_events: TickEvents = "before_inputs"
+    """When a time event at a tick is taken. If previewed, it also shows in that tick's outputs."""
+    late_start: bool = True
+    """Whether the plant can start at any time of the trip. If not, its own clock starts over."""
+    build: Build = "own"
+    """The FMU's own binary, or one from its sources, as they are or rewritten for speed."""
     isolation: Isolation = "library"
     """What instances cannot share: nothing, a loaded library, or a process."""
     resets: bool = False
@@ -66,7 +87,18 @@ class Handling:
     @property
     def needs_workers(self) -> bool:
         """Whether even a single instance cannot live in the caller's process."""
-        return self.isolation == "process" or (not self.resets and self.renewal != "instantiate")
+        renews_process = not self.resets and self.renewal != "instantiate"
+        return self.isolation == "process" or renews_process or self.tick_events == "previewed"
+
+
+class Clock(NamedTuple):
+    """An input clock of FMI 3."""
+
+    name: str
+    reference: int
+    variability: str
+    interval: float | None
+    shift: float
 
 
 @dataclass(frozen=True)
@@ -85,6 +117,9 @@ class Binary:
     event_mode: bool
     reports_steps: bool
     from_openmodelica: bool
+    clocks: tuple[Clock, ...]
+    log_categories: tuple[str, ...] | None
+    """Those to switch on: all if it is empty, and none if it is None."""
 
     @property
     def state_count(self) -> int:

@@ -1,4 +1,4 @@
-"""Compile an FMU's C sources, once, for a machine that it has no binary for."""
+"""Compile an FMU's C sources, once, where no binary of its own runs or a faster one can be had."""
 
 import hashlib
 import re
@@ -11,13 +11,15 @@ import fmpy
 from filelock import FileLock
 from fmpy.model_description import ModelDescription
 
-from fmu_env.compiler import PLATFORMS, compile_library
+from fmu_env.compiler import PLATFORMS, compile_library, platform_name
 from fmu_env.errors import FmuEnvError, PlantError
-from fmu_env.fmi import archive
+from fmu_env.fmi import archive, tuned_sources
 from fmu_env.fmi.description_xml import parse_xml
 from fmu_env.storage import cache_folder
 
 FMI_HEADERS = Path(fmpy.__file__).parent / "c-code"
+TUNED_ENTRY = "documentation/modelica_sources.sha256"
+"""An FMU that has it got its binary from tuned sources."""
 
 FLAGS = (
     # Source FMUs put the model's name before each function's, unless told not to.
@@ -39,26 +41,33 @@ class _Recipe:
     flags: list[str] = field(default_factory=list)
 
 
-def can_build(fmu: Path, description: ModelDescription) -> bool:
-    """Whether the FMU has sources, and says which of them to compile."""
-    names = archive.members(fmu)
-    if not any(name.startswith("sources/") for name in names):
+def can_build(fmu: Path) -> bool:
+    return any(name.startswith("sources/") and name.endswith((".c", ".cpp")) for name in archive.members(fmu))
+
+
+def can_tune(fmu: Path, interface: str) -> bool:
+    """Not if that was done when it was built, or if its co-simulation needs CVODE, which its sources lack."""
+    members = archive.members(fmu)
+    if "sources/openmodelica.h" not in members or (TUNED_ENTRY in members and platform_name() == "linux64"):
         return False
-    return bool(description.buildConfigurations) or not {
-        "sources/buildDescription.xml",
-        "sources/all.c",
-    }.isdisjoint(names)
+    flags = [name for name in members if name.endswith("_flags.json")]
+    return interface == "me" or not any(b"cvode" in each for each in archive.contents(fmu, flags))
 
 
-def built_library(fmu: Path, description: ModelDescription, identifier: str, platform: str) -> Path:
+def built_library(
+    fmu: Path, description: ModelDescription, identifier: str, platform: str, tuned: bool = False
+) -> Path:
     """The library for a key of `PLATFORMS`, from the cache. The first process to ask compiles it."""
-    key = hashlib.sha256(repr((archive.digest(fmu), FLAGS, OPENMODELICA_FLAGS)).encode()).hexdigest()[:32]
+    rewrites = Path(tuned_sources.__file__).read_bytes() * tuned
+    key = hashlib.sha256(
+        repr((archive.digest(fmu), FLAGS, OPENMODELICA_FLAGS, rewrites)).encode()
+    ).hexdigest()[:32]
     folder = cache_folder("binaries") / f"{key}-{platform}"
     library = folder / (identifier + PLATFORMS[platform].suffix)
     if not library.exists():  # it appears whole or not at all
         with FileLock(folder.with_suffix(".lock")):
             if not library.exists():
-                _compile(fmu, description, library, platform)
+                _compile(fmu, description, library, platform, tuned)
     return library
 
 
@@ -68,18 +77,21 @@ def drop_cvode(resources: Path) -> None:
         path.write_bytes(re.sub(rb'("s"\s*:\s*)"cvode"', rb'\1"euler"', path.read_bytes()))
 
 
-def _compile(fmu: Path, description: ModelDescription, library: Path, platform: str) -> None:
+def _compile(fmu: Path, description: ModelDescription, library: Path, platform: str, tuned: bool) -> None:
     with tempfile.TemporaryDirectory(prefix="fmu-env-") as scratch:
         archive.unpack(fmu, Path(scratch), only=["sources"])
         root = Path(scratch, "sources")
         recipe = _recipe(fmu, root, description, library.stem, platform)
-        files = _inside(fmu, root, recipe.files)
-        if not files:
-            raise PlantError(f"{fmu} has no binary for {platform}, and lists no sources for {library.stem}.")
+        if tuned:
+            tuned_sources.tune(library.stem, root)
+            recipe.flags += tuned_sources.FLAGS
+        listed = _inside(fmu, root, recipe.files)
+        # Dymola lists nothing, and includes every source in all.c.
+        files = listed or [*root.glob("all.c")] or sorted(root.rglob("*.c")) or sorted(root.rglob("*.cpp"))
         for file in files:
             if file.suffix != ".c" or not file.is_file():
                 raise PlantError(
-                    f"{fmu} has no binary for {platform}, and cannot be compiled: its source "
+                    f"{fmu} has no binary that runs on {platform}, and cannot be compiled: its source "
                     f"'{file.name}' is missing or is not C. Export it again on this kind of machine."
                 )
         includes = [FMI_HEADERS, root, *_inside(fmu, root, recipe.includes)]
@@ -87,9 +99,10 @@ def _compile(fmu: Path, description: ModelDescription, library: Path, platform: 
         try:
             compile_library(files, library, platform=platform, flags=flags)
         except FmuEnvError as error:
+            unlisted = "" if listed else " Its description lists none, so all were tried."
             raise PlantError(
-                f"{fmu} has no binary for {platform}, and its sources do not compile. Export it again on "
-                f"this kind of machine. {error}"
+                f"{fmu} has no binary that runs on {platform}, and its sources do not compile.{unlisted} "
+                f"Export it again on this kind of machine. {error}"
             ) from error
 
 
@@ -98,8 +111,7 @@ def _recipe(fmu: Path, root: Path, description: ModelDescription, identifier: st
         recipe = _read_build_description(fmu, root / "buildDescription.xml", identifier, platform)
     else:
         listed = [c for c in description.buildConfigurations if c.modelIdentifier == identifier]
-        # Dymola lists nothing, and includes every source in all.c.
-        recipe = _Recipe(list(listed[0].sourceFileSets[0].sourceFiles) if listed else ["all.c"])
+        recipe = _Recipe(list(listed[0].sourceFileSets[0].sourceFiles) if listed else [])
     if (root / "openmodelica.h").is_file():
         recipe.flags += OPENMODELICA_FLAGS
     return recipe

@@ -1,5 +1,7 @@
 """Scripted runs of a plant in a worker, from which the probe learns how to handle it."""
 
+import math
+import tempfile
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,20 +9,19 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fmu_env.fmi.batch import Batch
+from fmu_env.fmi.batch import Batch, with_staged_files
 from fmu_env.fmi.exchange import ENDED, RUNNING, allocate
 from fmu_env.fmi.failure import Failure
 from fmu_env.fmi.pulse import PATIENCE, PULSE
 from fmu_env.fmi.remote import Remote, WorkerDied
-from fmu_env.fmi.setup import Binary, Handling, Wiring
+from fmu_env.fmi.setup import Binary, SteppingPlan, Wiring
 from fmu_env.fmi.unpacked import Unpacked
 
-type Trial = Literal["alone", "hurried", "scouting", "after_another", "beside_another"]
+type Trial = Literal["alone", "scouting", "after_another", "beside_another", "among_others"]
 
-# A hurried or scouting run stops after this long, but not before so many ticks.
-SECONDS_PER_RUN = 1.0
+# A run that is out of time stops, but not before so many ticks.
 FEWEST_TICKS = 4
-REPLAY_TICKS = 20
+REPLAY_TICKS, REPLAY_SECONDS = 20, 0.5
 # A scout gives up before the timeout, at a tick that takes so many times as long as all before it.
 SCOUT_PATIENCE, SCOUT_SECONDS = 1000, 2.0
 
@@ -29,13 +30,14 @@ class Episode(NamedTuple):
     parameters: np.ndarray
     inputs: np.ndarray
     """A row for each tick. The first row is for initialisation."""
+    first_tick: int = 0
 
     @property
     def ticks(self) -> int:
         return len(self.inputs) - 1
 
     def first(self, ticks: int) -> Episode:
-        return Episode(self.parameters, self.inputs[: ticks + 1])
+        return self._replace(inputs=self.inputs[: ticks + 1])
 
 
 class Script(NamedTuple):
@@ -45,12 +47,14 @@ class Script(NamedTuple):
     disturbance: Episode
     pace: float = 1.0
     """The length of its ticks, as a share of the task's step."""
+    holds_inputs: bool = False
+    """Whether even the inputs that have waveforms change only at ticks."""
 
     def first(self, ticks: int) -> Script:
         return self._replace(episode=self.episode.first(ticks), disturbance=self.disturbance.first(ticks))
 
     def scaled(self, factor: float) -> Script:
-        return self._replace(episode=Episode(self.episode.parameters, self.episode.inputs * factor))
+        return self._replace(episode=self.episode._replace(inputs=self.episode.inputs * factor))
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,9 @@ class Trajectory:
     died: bool = False
     seconds: float = 0.0
     ended: bool = False
+    calls: int = 0
+    """Of FMI functions: a cost that, unlike the seconds, is the same in every run."""
+    has_time_events: bool = False
 
     @property
     def stopped(self) -> bool:
@@ -74,21 +81,29 @@ class Trajectory:
         return self.died or bool((self.outputs != self.outputs[:1]).any())
 
 
-class Rig:
-    """Lives in the worker. Each trial loads the library afresh."""
+class Player:
+    """Plays scripts, in a worker. Each trial loads the library afresh."""
 
     def __init__(self, wiring: Wiring, exchange_file: Path, timeout: float) -> None:
-        self._wiring, self._timeout = wiring, timeout
+        self._wiring, self._timeout = with_staged_files(wiring), timeout
         self._exchange = allocate(2, wiring.widths, exchange_file)
         # Instances hold pointers into their batch, and freeing them might crash the process.
         self._batches: list[Batch] = []
 
-    def run(self, trial: Trial, binary: Binary, handling: Handling, script: Script) -> Trajectory:
-        wiring = replace(self._wiring, step=self._wiring.step * script.pace)
-        self._batches.append(Batch(binary, wiring, handling, self._exchange, self._exchange.active))
+    def run(
+        self, trial: Trial, binary: Binary, plan: SteppingPlan, script: Script, seconds: float
+    ) -> Trajectory:
+        """Each episode may take so many seconds."""
+        waveforms = None if script.holds_inputs else self._wiring.waveforms
+        wiring = replace(self._wiring, step=self._wiring.step * script.pace, waveforms=waveforms)
+        self._batches.append(Batch(binary, wiring, plan, self._exchange, self._exchange.active))
+        self._seconds = seconds
         if trial == "after_another":
             return self._replay(script)
-        return self._play(script.episode, trial, script.disturbance if trial == "beside_another" else None)
+        if trial == "among_others":
+            self._play(script.disturbance)
+        has_neighbour = trial == "beside_another" or (trial == "among_others" and plan.isolation != "process")
+        return self._play(script.episode, trial, script.disturbance if has_neighbour else None)
 
     def close(self) -> None:
         """The instances end with the process."""
@@ -98,7 +113,7 @@ class Rig:
         first = self._play(script.episode)
         self._play(script.disturbance)
         whole = self._play(script.episode)
-        deadline, short = time.perf_counter() + SECONDS_PER_RUN, script.first(REPLAY_TICKS)
+        deadline, short = time.perf_counter() + REPLAY_SECONDS, script.first(REPLAY_TICKS)
         for ticks in range(max(short.episode.ticks, short.disturbance.ticks) + 1):
             for earlier in (short.episode, short.disturbance):
                 if time.perf_counter() > deadline:
@@ -113,7 +128,7 @@ class Rig:
         exchange = self._exchange
         failure = self._start(0, episode)
         outputs = [] if failure else [exchange.outputs[0].copy()]
-        started, seconds, longest = time.perf_counter(), 0.0, 0.0
+        batch, started, seconds = self._batches[-1], time.perf_counter(), 0.0
         for tick in range(0 if failure else episode.ticks):
             if neighbour is not None:
                 over = exchange.status[1] != RUNNING or exchange.ticks[1] >= neighbour.ticks
@@ -124,59 +139,66 @@ class Rig:
             if failure := self._step(0, episode):
                 break
             outputs.append(exchange.outputs[0].copy())
-            before, seconds = seconds, time.perf_counter() - started
-            # The longest tick does not count, since one may wait for the stiff solver to be compiled.
-            longest = max(longest, seconds - before)
-            hurried = trial in ("hurried", "scouting") and tick >= FEWEST_TICKS
-            late = hurried and seconds - longest > SECONDS_PER_RUN
-            if late or exchange.status[0] == ENDED:
+            seconds = time.perf_counter() - started
+            if (seconds > self._seconds and tick >= FEWEST_TICKS) or exchange.status[0] == ENDED:
                 break
             if trial == "scouting":
                 PULSE[PATIENCE] = min(1, max(SCOUT_SECONDS, SCOUT_PATIENCE * seconds) / self._timeout)
         table = np.array(outputs).reshape(len(outputs), len(self._wiring.outputs))
-        return Trajectory(table, int(exchange.ticks[0]), failure, False, seconds, exchange.status[0] == ENDED)
+        ticks, ended = int(exchange.ticks[0]) - episode.first_tick, exchange.status[0] == ENDED
+        return Trajectory(table, ticks, failure, False, seconds, ended, batch.calls, batch.has_time_events)
 
     def _start(self, row: int, episode: Episode) -> Failure | None:
         exchange = self._exchange
         exchange.active[:] = row == 0, row == 1
         exchange.parameters[row], exchange.inputs[row] = episode.parameters, episode.inputs[0]
-        exchange.ticks[row] = 0
+        exchange.ticks[row] = episode.first_tick
         return self._batches[-1].reset().get(row)
 
     def _step(self, row: int, episode: Episode) -> Failure | None:
         exchange = self._exchange
         exchange.active[:] = row == 0, row == 1
-        exchange.inputs[row] = episode.inputs[min(exchange.ticks[row] + 1, episode.ticks)]
+        exchange.inputs[row] = episode.inputs[
+            min(exchange.ticks[row] - episode.first_tick + 1, episode.ticks)
+        ]
         return self._batches[-1].step().get(row)
 
 
 class Trials:
-    """Runs a rig's trials from the calling process, and survives their crashes."""
+    """Runs a player's trials from the calling process, and survives their crashes."""
 
     def __init__(self, plant: Unpacked, wiring: Wiring, timeout: float) -> None:
         self._plant, self._wiring, self._timeout = plant, wiring, timeout
-        self._file = plant.scratch.path / "trials"
+        self._file = Path(tempfile.mkdtemp(dir=plant.scratch.path), "exchange")
         self._exchange = allocate(2, wiring.widths, self._file)
         self._remote: Remote | None = None
         self.process_for_each = False
 
-    def run(self, trial: Trial, handling: Handling, script: Script) -> Trajectory:
-        binary = self._plant.binary(handling.interface)
+    def start(self) -> Remote:
+        """Does not wait for the process."""
+        if self._remote is None:
+            player = (Player, self._wiring, self._file, self._timeout)
+            self._remote = Remote(self._plant.scratch.path, self._timeout, *player)
+        return self._remote
+
+    def run(self, trial: Trial, plan: SteppingPlan, script: Script, seconds: float = math.inf) -> Trajectory:
+        binary = self._plant.binary(plan)
         if self.process_for_each:
             self.restart()
+        remote = self.start()
         try:
-            if self._remote is None:
-                rig = (Rig, self._wiring, self._file, self._timeout)
-                self._remote = Remote(self._plant.scratch.path, self._timeout, *rig)
-                self._remote.receive()
-            trajectory: Trajectory = self._remote.call("run", trial, binary, handling, script)
+            if remote.waiting:
+                remote.receive()
+            trajectory: Trajectory = remote.call("run", trial, binary, plan, script, seconds)
         except WorkerDied as death:
             self._remote = None
             failure = Failure.at(0, self._exchange, self._wiring, death.cause, death.output)
             nothing = np.empty((0, len(self._wiring.outputs)))
-            return Trajectory(nothing, int(self._exchange.ticks[0]), failure, died=True)
+            return Trajectory(
+                nothing, int(self._exchange.ticks[0]) - script.episode.first_tick, failure, died=True
+            )
         if trajectory.failure:
-            return replace(trajectory, failure=trajectory.failure.or_log(self._remote.last_output))
+            return replace(trajectory, failure=trajectory.failure.or_log(remote.last_output))
         return trajectory
 
     def restart(self) -> None:

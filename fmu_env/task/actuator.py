@@ -76,6 +76,20 @@ class Actuator:
         return {self.signal: self.permitted(wanted) if self.mask else wanted}
 
 
+def first_command(action: Action, variable: Variable) -> float:
+    """The action's `start`, or else the command that is nearest to the FMU's start value."""
+    start = variable.start
+    if action.start is not None:
+        return start if action.start == start else literal(action.start, variable)
+    listed = [
+        variable.items.get(each, start) if isinstance(each, str) else each for each in action.values or ()
+    ]
+    if values := listed or variable.items.values():
+        start = min(values, key=lambda value: abs(value - start))
+    lowest = variable.minimum if action.min is None else action.min
+    return float(min(max(start, lowest), variable.maximum if action.max is None else action.max))
+
+
 def _distances(wanted: Node, values: Sequence[float]) -> list[Node]:
     return [apply("abs", wanted - value) for value in values]
 

@@ -4,13 +4,15 @@ import keyword
 import math
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 RAW = "raw"  # as a unit, it keeps a column from being taken for time, speed or grade
 
 # Words that leave the meaning of a name as it is. "Engine" or "wind" before "speed" would not.
 _QUALIFIERS = {"actual", "car", "cyc", "cycle", "device", "elapsed", "gps", "local", "obd", "ref"}
 _QUALIFIERS |= {"reference", "road", "target", "test", "total", "truck", "utc", "veh", "vehicle"}
+
+VECTO_UNITS = {"<v>": "km/h", "<grad>": "%"}
 
 _BRACKETED_UNIT = re.compile(r"(.*)[(\[{]([^()\[\]{}]*)[)\]}]")
 
@@ -43,7 +45,7 @@ class Heading:
         match = _BRACKETED_UNIT.fullmatch(text)
         if match and (not unit_below or _words(match[2]) == _words(unit_below)):
             return cls(match[1].strip() or match[2], match[2].strip())
-        return cls(text, unit_below)
+        return cls(text, unit_below or VECTO_UNITS.get(text.lower(), ""))
 
     def __str__(self) -> str:
         return f"{self.name} ({self.unit})" if self.unit else self.name
@@ -144,3 +146,25 @@ GRADE = Quantity(
     | ANGLES,
 )
 QUANTITIES = (TIME, SPEED, GRADE)
+# These count only where no column has one of the names above.
+RARER_GRADE = replace(
+    GRADE,
+    names=("grad", "inclination", "neigung", "pendiente", "pendenza", "inclinación", "inclinação", "helling"),
+)
+
+_OF_HILLS = re.compile("grad|slop|incl|steig|neig|pend|pent|pitch|hill|elev|alti|^alt$|height|höhe|hoehe")
+_NOT_OF_HILLS = re.compile(
+    "soc|soh|charge|batt|thrott|pedal|accel|brak|clutch|load|torque|fuel|humid|temp|eff|duty|steer|yaw|roll"
+    "|head|bear|cours|lat|lon|wind|timing"
+)
+
+
+def may_tell_of_hills(heading: Heading) -> bool:
+    """By its name, or by the unit of a grade with a name that says nothing else."""
+    words = _words(heading.name)
+    if unit_key(heading.unit) == RAW:
+        return False
+    if any(_OF_HILLS.match(word) for word in words):
+        return True
+    has_unit = not {unit_key(heading.unit), *words[1:][-1:]}.isdisjoint(GRADE.units.keys() - {"1", "mm"})
+    return has_unit and not any(_NOT_OF_HILLS.match(word) for word in words)

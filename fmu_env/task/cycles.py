@@ -19,11 +19,13 @@ from fmu_env.task.cycle_headings import (
     ANGLES,
     GRADE,
     QUANTITIES,
+    RARER_GRADE,
     RAW,
     SPEED,
     TIME,
     Heading,
     Quantity,
+    may_tell_of_hills,
     unit_key,
 )
 from fmu_env.task.cycle_values import elapsed_seconds, holds_timestamps, in_percent, numbers
@@ -54,7 +56,7 @@ class Cycle:
     A file with a speed always has a grade: zeros, if it gives none.
     """
     skipped: dict[str, str] = field(default_factory=dict)
-    """The file's columns that are not numbers throughout, each with the message that says where."""
+    """The columns that a task cannot use, each with the reason: they are not numbers, or are in doubt."""
 
 
 def builtin_cycles() -> list[str]:
@@ -80,9 +82,14 @@ def _read_cycle(path: Path, speed_unit: str | None, digest: bytes) -> Cycle:
     columns = {}
     if speeds := _take(SPEED, unused):
         columns = {"speed": _speed(table, speeds, speed_unit), "grade": np.zeros(len(time))}
+    skipped = {}
     if grades := _take(GRADE, unused):
         columns["grade"] = _grade(table, _only(table, GRADE, grades))
-    skipped = {}
+    elif speeds:
+        try:
+            columns["grade"] = _unnamed_grade(table, unused)
+        except TaskError as error:
+            skipped["grade"] = str(error)
     for name, column in _by_identifier(table, unused).items():
         try:
             columns[name] = numbers(table, column)
@@ -215,8 +222,27 @@ def _speed(table: Table, columns: list[Column], default_unit: str | None) -> np.
     return speeds[0]
 
 
-def _grade(table: Table, column: Column) -> np.ndarray:
-    unit = "%" if in_percent(column) else _unit(table, GRADE, column, "%, deg or fraction")
+def _unnamed_grade(table: Table, others: list[Column]) -> np.ndarray:
+    """The road is flat only if no column might say otherwise."""
+    if rare := _take(RARER_GRADE, list(others)):
+        return _grade(table, _only(table, GRADE, rare), RARER_GRADE)
+    likely = [
+        f"'{column.heading}'"
+        for column in others
+        if may_tell_of_hills(Heading(column.heading.name, "%") if in_percent(column) else column.heading)
+        and any(re.search("[1-9]", cell) for cell in column.cells)
+    ]
+    if likely:
+        raise TaskError(
+            f"{table.source} has no grade column, but {' and '.join(likely)} might tell of hills. Head the"
+            " grade 'grade (%)', 'grade (deg)' or 'grade (fraction)'. For a flat road, add such a column of"
+            " zeros."
+        )
+    return np.zeros(len(table.lines))
+
+
+def _grade(table: Table, column: Column, quantity: Quantity = GRADE) -> np.ndarray:
+    unit = "%" if in_percent(column) else _unit(table, quantity, column, "%, deg or fraction")
     values = numbers(table, column)
     steepest = int(np.abs(values).argmax())
     header = {unit_key(str(each.heading)) for each in table.columns}

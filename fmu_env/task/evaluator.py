@@ -27,8 +27,8 @@ from fmu_env.task.tree import (
 from fmu_env.task.trip import LAST_TICK, TICK, TIME, TRIP_TICKS
 from fmu_env.variables import Variable
 
-REWARD, TERMINATED, TRUNCATED, NOW, VIOLATIONS, FIRST_TERM = range(6)
-"""The columns of `Evaluator.report`."""
+REWARD, TERMINATED, TRUNCATED, NOW, VIOLATIONS, STEPS_CUT, FIRST_TERM = range(7)
+"""The columns of `Evaluator.report`. STEPS_CUT is not 0 where a limit with a surcharge ends the episode."""
 LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
@@ -157,6 +157,8 @@ class Evaluator:
             program.do("write_input", actuator.signal.ago(task.file.plant.delay), column)
         for column, name in enumerate(task.inputs, len(self._commands)):
             program.do("write_input", Signal(Source.INPUT, name), column)
+        for column, constant in enumerate(task.constants, len(task.driven)):
+            program.do("write_input", constant, column)
         return program
 
     def _advance(self) -> list[tuple[Program, list[Hook]]]:
@@ -189,12 +191,14 @@ class Evaluator:
         self._observe(program)
         # The end of a trip that carries a terminal cost is final. A plain time limit is not.
         terminated = LAST_STEP if LAST_STEP in signals(task.trees) else ended
+        surcharged = [breach for key, breach in task.breaches.items() if task.file.limits[key].surcharge]
         report: dict[int, Operand] = {
             REWARD: total(task.terms.values()),
             TERMINATED: terminated,
             TRUNCATED: (TICK >= LAST_TICK) * negation(terminated),
             NOW: TIME,
             VIOLATIONS: total(task.breaches.values()),
+            STEPS_CUT: any_of(surcharged) * (LAST_TICK - TICK + 1),
             **dict(enumerate(task.terms.values(), FIRST_TERM)),
         }
         program.assign({self._report[column]: value for column, value in report.items()})

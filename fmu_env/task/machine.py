@@ -16,15 +16,15 @@ from fmu_env.task.trip import CycleTable
 OPERATIONS = (
     *("add", "subtract", "multiply", "divide", "less", "less_equal", "equal", "min", "max", "where", "abs"),
     *("floor", "round", "sqrt", "power", "exp", "log", "sin", "cos", "tanh"),
-    *("cycle_length", "cycle_value", "cycle_distance"),
+    *("cycle_length", "cycle_value", "cycle_distance", "cycle_slope", "cycle_row"),
     *("copy", "read_output", "read_ended", "write_input", "write_parameter", "require"),
 )
 (
     (ADD, SUBTRACT, MULTIPLY, DIVIDE, LESS, LESS_EQUAL, EQUAL, MIN, MAX, WHERE, ABS),
     (FLOOR, ROUND, SQRT, POWER, EXP, LOG, SIN, COS, TANH),
-    (CYCLE_LENGTH, CYCLE_VALUE, CYCLE_DISTANCE),
+    (CYCLE_LENGTH, CYCLE_VALUE, CYCLE_DISTANCE, CYCLE_SLOPE, CYCLE_ROW),
     (COPY, READ_OUTPUT, READ_ENDED, WRITE_INPUT, WRITE_PARAMETER, REQUIRE),
-) = range(11), range(11, 20), range(20, 23), range(23, 29)
+) = range(11), range(11, 20), range(20, 25), range(25, 31)
 
 INSTRUCTION = np.dtype([(name, np.uint32) for name in ("operation", "target", "a", "b", "c")])
 UNMET = 0
@@ -67,6 +67,12 @@ def _interpolate(table: CycleTable, column: int, sample: int, time: float) -> fl
 
 
 @inlined
+def _slope(table: CycleTable, column: int, sample: int) -> float:
+    rise = table.columns[column, sample + 1] - table.columns[column, sample]
+    return rise / (table.times[sample + 1] - table.times[sample])
+
+
+@inlined
 def _distance(table: CycleTable, cycle: int, time: float) -> float:
     sample = _segment(table, cycle, time)
     mean_speed = (table.columns[0, sample] + _interpolate(table, 0, sample, time)) / 2
@@ -87,6 +93,10 @@ def _access(operation: int, a: float, b: float, c: float, table: CycleTable, por
         return _interpolate(table, int(c), _segment(table, int(a), b), b)
     if operation == CYCLE_DISTANCE:
         return _distance(table, int(a), b)
+    if operation == CYCLE_SLOPE:
+        return _slope(table, int(c), _segment(table, int(a), b))
+    if operation == CYCLE_ROW:
+        return _segment(table, int(a), b)
     if operation == READ_OUTPUT:
         return ports.outputs[row, int(a)]
     if operation == READ_ENDED:

@@ -9,7 +9,7 @@ from fmu_env.errors import TaskError, suggest
 from fmu_env.task.expressions import Past, Scope
 from fmu_env.task.schema import TaskFile
 from fmu_env.task.tree import Node, Signal, Source, node, slot
-from fmu_env.task.trip import TIME, TRIP_DISTANCE, TRIP_DURATION, Trip
+from fmu_env.task.trip import TICK, TIME, TRIP_DISTANCE, TRIP_DURATION, Trip
 from fmu_env.variables import Variable
 
 MAX_LAG = 100
@@ -43,6 +43,7 @@ class Vocabulary:
     variables: Mapping[str, Variable]
     trip: Trip
     cycle_signals: dict[Signal, Node] = field(default_factory=dict)
+    between_ticks: dict[Signal, Node] = field(default_factory=dict)
     randoms: list[Signal] = field(default_factory=list)
 
     def scope(self, moment: Moment, **local: Node) -> Scope:
@@ -99,7 +100,9 @@ class _TaskScope(Scope):
         column = name.removeprefix("cycle.")
         suffix = f"_in_{seconds:.12g}s".replace(".", "_") if seconds else ""
         signal = Signal(Source.CYCLE, f"cycle_{column}{suffix}")
-        self._vocabulary.cycle_signals[signal] = self._vocabulary.trip.sample(column, TIME + seconds)
+        vocabulary, trip = self._vocabulary, self._vocabulary.trip
+        vocabulary.cycle_signals[signal] = trip.sample(column, TIME + seconds)
+        vocabulary.between_ticks[signal] = trip.sample(column, trip.time(TICK) + seconds, between_ticks=True)
         return self._signal(signal, past)
 
     def random(self) -> Node:

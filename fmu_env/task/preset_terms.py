@@ -3,28 +3,18 @@
 This happens as the file is read. All that follows, a run's copy of the task too, sees plain expressions.
 """
 
+import copy
 import math
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from fmu_env.errors import TaskError, suggest
-from fmu_env.task.expressions import Scope, parse
 from fmu_env.task.presets import DERIVED, PRESETS, Preset, Value
-from fmu_env.task.tree import Constant, folded, node
 
 PLACEHOLDER = re.compile(r"\{(.+?)\}")
 ATOM = re.compile(r"[\w.]+")
-FORFEIT_SECONDS = 100
-
-
-class WrittenOut(NamedTuple):
-    terms: dict[str, Any]
-    limits: dict[str, Any]
-    """Those that the presets add."""
-    least_penalty: float
-    """For the task's own limits. With less, an agent would gain by breaking one."""
 
 
 class _Missing(Exception):
@@ -36,27 +26,48 @@ def names_presets(reward: Any) -> bool:
     return isinstance(reward, str) or any(isinstance(each, dict) and "preset" in each for each in tables)
 
 
-def written_out(reward: str | dict[str, Any], vehicle: Mapping[str, Value], step: float) -> WrittenOut:
+def without_forfeit(tables: dict[str, Any]) -> dict[str, Any]:
+    """Task files of format 1 give presets a `forfeit`, of which 0 left the limits' penalties as written."""
+    tables = copy.deepcopy(tables)
+    entries = [tables["reward"], *tables["reward"].values()] if isinstance(tables["reward"], dict) else []
+    forfeits = [each.pop("forfeit", None) for each in entries if isinstance(each, dict) and "preset" in each]
+    if set(map(str, forfeits)) in ({"0"}, {"0.0"}) and isinstance(tables.get("limits"), dict):
+        for limit in tables["limits"].values():
+            if isinstance(limit, dict) and limit.keys() & {"min", "max"}:
+                limit.setdefault("surcharge", False)
+    return tables
+
+
+def written_out(
+    reward: str | dict[str, Any], vehicle: Mapping[str, Value]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The terms, and the limits that the presets add."""
     if isinstance(reward, str) or "preset" in reward:
         whole = _Use("reward", {"preset": reward} if isinstance(reward, str) else reward, vehicle)
-        fuel = _Use("reward", {"preset": "fuel"}, vehicle).terms() if whole.preset.beside_fuel else {}
-        return WrittenOut(fuel | whole.terms(), whole.limits(), whole.least_penalty(step))
+        uses = [_Use("reward", {"preset": "fuel"}, vehicle), whole] if whole.preset.beside_fuel else [whole]
+        return _with_lag({k: v for use in uses for k, v in use.terms().items()}, uses), whole.limits()
 
     terms: dict[str, Any] = {}
-    limits: dict[str, Any] = {}
-    penalty = 0.0
+    uses = []
     for key, entry in reward.items():
         added = {key: entry}
         if isinstance(entry, dict) and "preset" in entry:
-            use = _Use(f"reward.{key}", entry, vehicle)
+            uses.append(use := _Use(f"reward.{key}", entry, vehicle))
             single = len(use.preset.terms) == 1
             added = {key if single else f"{key}.{part}": text for part, text in use.terms().items()}
-            limits |= use.limits()
-            penalty = max(penalty, use.least_penalty(step))
         if twice := added.keys() & terms.keys():
             raise TaskError(f"reward.{key}: the term '{min(twice)}' exists already.")
         terms |= added
-    return WrittenOut(terms, limits, penalty)
+    return _with_lag(terms, uses), {key: limit for use in uses for key, limit in use.limits().items()}
+
+
+def _with_lag(terms: dict[str, Any], uses: list[_Use]) -> dict[str, Any]:
+    """Without this term, a vehicle could save fuel by falling behind the trace."""
+    priced = next((use for use in uses if use.preset.unit), None)
+    if priced and "lag" not in terms:
+        with suppress(_Missing):
+            return terms | {"lag": priced.fill(f"-({priced.preset.unit}) * {{lag_cost}}")}
+    return terms
 
 
 class _Use:
@@ -68,7 +79,7 @@ class _Use:
             hint = suggest(self._name, PRESETS) or f" The presets are {', '.join(PRESETS)}."
             raise TaskError(f"{key}: there is no preset '{self._name}'.{hint}")
         self.preset: Preset = PRESETS[self._name]
-        self._defaults: dict[str, Value] = {"weight": 1, "forfeit": FORFEIT_SECONDS, **self.preset.weights}
+        self._defaults: dict[str, Value] = {"weight": 1, **self.preset.weights}
         self._given = {name: value for name, value in entry.items() if name != "preset"}
         for name, value in self._given.items():
             if name not in self._defaults:
@@ -86,7 +97,7 @@ class _Use:
                 continue
             factor = f"{{{part}}} * " if part in self._defaults else ""
             try:
-                terms[part] = self._fill(f"-{{weight}} * {factor}({template})")
+                terms[part] = self.fill(f"-{{weight}} * {factor}({template})")
             except _Missing as missing:
                 lacking.append(missing)
                 if part in self._given or part not in self.preset.optional:
@@ -106,17 +117,7 @@ class _Use:
             raise TaskError(f"{self._key}: low must be less than high.")
         return {self._text("soc"): bounds}
 
-    def least_penalty(self, step: float) -> float:
-        """The cost of `forfeit` seconds at full power. A weight that varies counts as its default."""
-        numbers = {name: value for name, value in self._given.items() if not isinstance(value, str)}
-        for use in (self, _Use(self._key, {"preset": self._name, **numbers}, self._vehicle)):
-            with suppress(_Missing, TaskError):
-                text = use._fill(f"{{forfeit}} * ({self.preset.full_load})")
-                if isinstance(cost := folded(parse(text, Scope({"dt": node(step)}))), Constant):
-                    return cost.value
-        return 0.0
-
-    def _fill(self, template: str) -> str:
+    def fill(self, template: str) -> str:
         def operand(match: re.Match[str]) -> str:
             text = self._text(match[1])
             return text if ATOM.fullmatch(text) or match[0] == template else f"({text})"
@@ -127,13 +128,13 @@ class _Use:
         if name in self._given:
             return str(self._given[name])
         if name in self._defaults:
-            return self._fill(str(self._defaults[name]))
+            return self.fill(str(self._defaults[name]))
         if name in self._vehicle:
             return str(self._vehicle[name])
         wanted: list[str] = []
         for template in DERIVED.get(name, ()):
             try:
-                return self._fill(template)
+                return self.fill(template)
             except _Missing as missing:
                 wanted += missing.args
         raise _Missing(*(wanted or [name.partition("[")[0]]))

@@ -24,8 +24,8 @@ class Preset:
     """Terms that are left out on a vehicle without their signal."""
     limits_soc: bool = False
     """The episode ends where the SOC leaves `low` to `high`."""
-    full_load: str = "{weight} * {peak_rate}"
-    """What a second at full power costs, and so what an agent can save by ending the episode."""
+    unit: str | None = "{weight}"
+    """What it counts for a gram of fuel, or without fuel for a kJ. None if it puts no price on them."""
 
 
 # Of several forms, the first that the vehicle has the keys for. Costs are in grams, or in kJ without fuel.
@@ -40,14 +40,14 @@ DERIVED: dict[str, tuple[str, ...]] = {
     # How far from its target the SOC may stray before a default charge term outweighs the fuel saved.
     "slack": ("({soc_window[1]} - {soc_window[0]}) / 8", "0.05"),
     "soc_error": ("{soc} - {target}",),
-    "peak_bill": ("{fuel_price} * {max_fuel_rate_g} / 1000", "{electricity_price} * {max_power} / 3.6e6"),
+    "unit_price": ("{fuel_price} * {kg_per_cost}", "{electricity_price} / 3600"),
     # SA-SAC maps its reward from [-worst, bonus] onto [-1, 1].
     "worst": ("{fuel} * {soc0}**2 + 100 * ({below} * {low} + {tracking} * ({ceiling} - {low}))",),
     "gain": ("2 / ({bonus} + {worst})",),
 }
 
 _FUEL = {"fuel": "{cost}"}
-_PEAK_FUEL, _PEAK_KJ = "{peak_rate}", "{weight} * {peak_rate} / {cost_per_j} / 1000"
+_IN_KJ = "{weight} / {cost_per_j} / 1000"
 _TARGET = {"target": "{reference}"}
 # Over 100 s, the horizon of a discount of 0.99 a second, the slope at `slack` equals the price of charge.
 _QUADRATIC = {"weight": "{cost_per_soc} / (200 * {slack})", **_TARGET}
@@ -64,7 +64,7 @@ _TRACKING: dict[str, Value] = {
 
 
 def _charge(term: str, weights: Mapping[str, Value]) -> Preset:
-    return Preset({"charge": f"dt * {term}"}, weights, beside_fuel=True, full_load=_PEAK_FUEL)
+    return Preset({"charge": f"dt * {term}"}, weights, beside_fuel=True, unit=None)
 
 
 def _blend(name: str, term: str, **weights: Value) -> Preset:
@@ -84,7 +84,7 @@ def _sa_sac(bonus: float, tracking: float) -> Preset:
     line = "where({soc0} > {high}, {ceiling} + ({low} - {ceiling}) * trip.progress, {reference})"
     levels = {"low": "{soc_window[0]}", "high": "{soc_window[1]}", "soc0": "{soc_start}", "target": line}
     weights = {"fuel": 5, "below": 15, "bonus": bonus, "above": 10, "tracking": tracking, "ceiling": 0.85}
-    return Preset(terms, {**weights, **levels}, full_load="0")
+    return Preset(terms, {**weights, **levels}, unit=None)
 
 
 PRESETS: dict[str, Preset] = {
@@ -105,7 +105,7 @@ PRESETS: dict[str, Preset] = {
     "tanh": Preset(
         {"tanh": "tanh({fuel} * {cost} / dt + {charge} * abs({soc_error}))"},
         {"fuel": "1 / {peak_rate}", "charge": "0.1 / {slack}", **_TARGET},
-        full_load="{weight} / dt",
+        unit="{weight} * {fuel} / dt",
     ),
     "soc-absolute": _charge("abs({soc_error})", {"weight": "{cost_per_soc} / 50", **_TARGET}),
     "soc-quadratic": _charge("{soc_error}**2", _QUADRATIC),
@@ -121,24 +121,22 @@ PRESETS: dict[str, Preset] = {
         {"start": "0.1 * {peak_rate}", "shift": "0.02 * {peak_rate}"},
         beside_fuel=True,
         optional=("start", "shift"),
-        full_load=_PEAK_FUEL,
+        unit=None,
     ),
-    "power": Preset(
-        {"fuel": "{cost} / {cost_per_j} / 1000", "battery": "{drawn} / 1000"}, full_load=_PEAK_KJ
-    ),
-    "losses": Preset({"losses": "{loss_power} * dt / 1000"}, full_load=_PEAK_KJ),
-    "money": Preset(_MONEY, _PRICES, optional=("fuel",), full_load="{weight} * {peak_bill}"),
+    "power": Preset({"fuel": "{cost} / {cost_per_j} / 1000", "battery": "{drawn} / 1000"}, unit=_IN_KJ),
+    "losses": Preset({"losses": "{loss_power} * dt / 1000"}, unit=_IN_KJ),
+    "money": Preset(_MONEY, _PRICES, optional=("fuel",), unit="{weight} * {unit_price}"),
     "money-wear": Preset(
         {**_MONEY, "wear": "{battery_price} * delta({battery_wear})"},
         {**_PRICES, "battery_price": "150 * {battery_kwh}"},
         optional=("fuel",),
-        full_load="{weight} * {peak_bill}",
+        unit="{weight} * {unit_price}",
     ),
     "tracking-absolute": Preset(
-        {"tracking": "dt * abs({error})", "comfort": "dt * abs({acceleration})"}, _TRACKING, full_load="0"
+        {"tracking": "dt * abs({error})", "comfort": "dt * abs({acceleration})"}, _TRACKING, unit=None
     ),
     "tracking-quadratic": Preset(
-        {"tracking": "dt * {error}**2", "comfort": "dt * {acceleration}**2"}, _TRACKING, full_load="0"
+        {"tracking": "dt * {error}**2", "comfort": "dt * {acceleration}**2"}, _TRACKING, unit=None
     ),
     "fuel-nox": _blend("nox", "delta({nox_g})", scale=1000),
     "fuel-wear": _blend("wear", "delta({battery_wear})", scale="2e6 * {peak_rate}"),
@@ -150,6 +148,6 @@ PRESETS: dict[str, Preset] = {
         {"weight": "100 * {peak_rate}", "low": "{soc_floor}", "high": "{soc_ceiling}"},
         beside_fuel=True,
         limits_soc=True,
-        full_load=_PEAK_FUEL,
+        unit=None,
     ),
 }

@@ -14,7 +14,7 @@ from pydantic import (
 from fmu_env.catalog import builtin_tasks
 from fmu_env.errors import TaskError, suggest
 from fmu_env.task.conversion_table import MAX_CHOICES, ConversionOrKind
-from fmu_env.task.preset_terms import names_presets, written_out
+from fmu_env.task.preset_terms import names_presets, without_forfeit, written_out
 from fmu_env.task.regulation import Regulation
 from fmu_env.task.synthesis import Synthesis
 from fmu_env.task.tables import Expression, Names, Positive, Table, read_toml, validate
@@ -24,6 +24,12 @@ from fmu_env.task.vehicle import Vehicle
 def _as_switch(value: Any) -> Any:
     """Lets true and false stand for a table with its defaults, and for none."""
     return ({} if value else None) if isinstance(value, bool) else value
+
+
+def _as_paths(value: Any) -> Any:
+    """Lets names stand for files that lie where their names say."""
+    names = [value] if isinstance(value, str) else value
+    return {name: name for name in map(str, names)} if isinstance(names, list) else value
 
 
 def _short_for(key: str) -> BeforeValidator:
@@ -90,6 +96,9 @@ class Plant(Table):
     tolerance: Annotated[float, Field(gt=0, lt=1)] | None = None
     repeatable: bool = True
     timeout: Positive | None = None
+    start_time: float | None = None
+    files: Annotated[dict[str, str] | None, BeforeValidator(_as_paths)] = None
+    """Where each file is that the plant opens. By default, they are looked for."""
 
 
 class Scenario(Table):
@@ -108,6 +117,11 @@ class Training(Table):
     speed_scale: Drawn | None = None
     playback: Drawn | None = None
     parameters: Parameters = {}
+
+
+class Input(Table):
+    expr: Expression
+    hold: bool = False
 
 
 class Action(Range):
@@ -129,6 +143,8 @@ class Term(Table):
 
 class Limit(Range):
     penalty: Annotated[float, Field(ge=0)] = 0.0
+    surcharge: bool = True
+    """Whether a learner pays at a breach what it would take to make going on the better choice."""
 
 
 class TaskFile(Table):
@@ -136,7 +152,10 @@ class TaskFile(Table):
     parameters: Parameters = {}
     scenario: Scenario | None = None
     definitions: dict[str, Expression] = {}
-    inputs: Annotated[dict[str, Expression], _dotted_keys(lambda table: True)] = {}
+    inputs: Annotated[
+        dict[str, Annotated[Input, _short_for("expr")]],
+        _dotted_keys(lambda table: table.keys().isdisjoint(Input.model_fields)),
+    ] = {}
     actions: Annotated[dict[str, Action], _TABLES_OF_TABLES] = {}
     conversion: ConversionOrKind | None = None
     observations: dict[str, Annotated[Observation, _short_for("expr")]] = {}
@@ -154,14 +173,10 @@ class TaskFile(Table):
     def _write_out_presets(cls, given: Any) -> Any:
         if not (isinstance(given, dict) and names_presets(given.get("reward"))):
             return given
+        given = without_forfeit(given)
         rest = validate(cls, given | {"reward": {}}, "")
-        vehicle = rest.vehicle.preset_values if rest.vehicle else {}
-        terms, added_limits, least_penalty = written_out(given["reward"], vehicle, rest.plant.step)
-        limits = {
-            key: limit.model_copy(update={"penalty": max(limit.penalty, least_penalty)})
-            for key, limit in rest.limits.items()
-        }
-        return given | {"reward": terms, "limits": limits | added_limits}
+        terms, limits = written_out(given["reward"], rest.vehicle.preset_values if rest.vehicle else {})
+        return given | {"reward": terms, "limits": rest.limits | limits}
 
 
 def read_task_file(path: Path) -> TaskFile:
@@ -176,7 +191,18 @@ def read_task_tables(path: Path) -> dict[str, Any]:
     if not isinstance(name, str) or name not in builtin_tasks():
         hint = suggest(str(name), builtin_tasks()) or f" They are {', '.join(builtin_tasks())}."
         raise TaskError(f"{path}: extends: there is no built-in task '{name}'.{hint}")
-    return _merged(read_task_tables(builtin_tasks()[name]), tables, ("reward", "conversion"))
+    base = for_reward(read_task_tables(builtin_tasks()[name]), tables.get("reward"))
+    return _merged(base, tables, ("reward", "conversion"))
+
+
+def for_reward(tables: dict[str, Any], reward: Any) -> dict[str, Any]:
+    """A built-in task's discounts are tuned for its own reward. Presets are made for the agents' default."""
+    if names_presets(tables.get("reward")) or not names_presets(reward) or "agents" not in tables:
+        return tables
+    agents = tables["agents"].items()
+    return tables | {
+        "agents": {name: {k: v for k, v in each.items() if k != "discount"} for name, each in agents}
+    }
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any], whole: tuple[str, ...]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,15 +14,16 @@ from fmu_env.clock import whole_steps
 from fmu_env.errors import TaskError
 from fmu_env.task import hooks, trip
 from fmu_env.task.actions import Actions
-from fmu_env.task.actuator import Actuator
+from fmu_env.task.actuator import Actuator, first_command
 from fmu_env.task.conversions import ConvertedActions
 from fmu_env.task.cycles import load_cycle
-from fmu_env.task.draws import drawn, literal, typed
+from fmu_env.task.draws import drawn, typed
 from fmu_env.task.expressions import parse
 from fmu_env.task.names import LAST_STEP, OWN_NAMES, Moment, Vocabulary
 from fmu_env.task.schema import Action, Draw, Limit, Observation, TaskFile, Term, Training
 from fmu_env.task.synthesis import synthesised
 from fmu_env.task.tree import Node, Signal, Source, apply, clip, node, signals, slot, substitute, total
+from fmu_env.task.waveforms import InputWaveforms, can_follow, episode_constants
 from fmu_env.variables import Variable
 
 MAX_HOOK_OUTPUTS = 200
@@ -39,6 +40,8 @@ class Origin:
     name: str
     code_folder: Path
     """Where the task's Python functions are looked for first."""
+    run_format: int | None = None
+    """The format of the run whose copy of a task this is."""
 
 
 class Task:
@@ -50,10 +53,12 @@ class Task:
         self.origin, self.variables = origin, variables
         self.file = file = origin.file
         self.step = file.plant.step
-        self.variables = variables = self._with_starts()
+        self.variables = variables = self._as_driven()
         variation = (file.training if training else None) or Training()
 
         self.trip = self._trip(variation)
+        self.window = self._window(variation)
+        """The ticks of an episode that starts anywhere in the trip, or 0."""
         self.vocabulary = Vocabulary(file, variables, self.trip)
         self.hooks: dict[Moment, list[hooks.Hook]] = {Moment.OUTCOME: [], Moment.REWARD: []}
         self._check_definitions()
@@ -68,7 +73,10 @@ class Task:
                 with self.at(f"{table}.{name}"):
                     self._add_parameter(name, draw)
 
-        self.inputs = {name: self._input(name, text) for name, text in file.inputs.items()}
+        self.inputs = {name: self._input(name, each.expr) for name, each in file.inputs.items()}
+        self.followed = self._followed()
+        self.constants: Sequence[Node] = episode_constants([*self.followed.values()])
+        """What the followed inputs need to know of their episode."""
         actuators = [self._actuator(name, action) for name, action in file.actions.items()]
         self.actions = Actions(actuators, flat)
         if file.conversion and file.conversion.kind != ["none"]:
@@ -142,20 +150,53 @@ class Task:
         part.observations, part.breaches, part.endings, part.terms = {}, {}, {}, {}
         part.hooks = {moment: [] for moment in self.hooks}
         part.actions = Actions([replace(each, mask=()) for each in self.actions.actuators], flat=True)
+        fixed: dict[Node, Node] = {
+            Signal(Source.PLANT, each.name): self.parameters.get(each.name, node(_likely_value(each)))
+            for each in self.read_by([*self.followed.values()])
+        }
+        part.constants = substitute(self.constants, fixed)
         part.inputs = {
             name: node(self.variables[name].start) if signals([value], Source.PLANT, Source.ACTION) else value
-            for name, value in self.inputs.items()
+            for name, value in zip(self.inputs, substitute([*self.inputs.values()], fixed), strict=True)
         }
         return part
 
-    def _with_starts(self) -> Mapping[str, Variable]:
-        """An action's `start` stands in for the FMU's, in the plant's initialisation and in the policy."""
-        changed = {}
-        for name, action in self.file.actions.items():
-            if action.start is not None and (variable := self.variables.get(name)):
+    def waveforms(self) -> InputWaveforms | None:
+        columns = {name: column for column, name in enumerate(self.inputs, len(self.file.actions))}
+        trees = {columns[name]: tree for name, tree in self.followed.items()}
+        return InputWaveforms(trees, self.trip.table(), f"{self.origin.path}: inputs") if trees else None
+
+    def _followed(self) -> dict[str, Node]:
+        """The inputs that move between ticks, as trees of a tick that need not be whole."""
+        meaning: dict[Node, Node] = {trip.TIME: self.trip.time(trip.TICK)}
+        meaning.update(self.vocabulary.between_ticks.items())
+        followed = {}
+        for name, value in self.inputs.items():
+            variable, (tree,) = self.variables[name], substitute([value], meaning)
+            is_open_loop = all(each.is_fixed for each in self.read_by([value])) and not any(
+                each.lag or each.source in (Source.ACTION, Source.INPUT) for each in signals([value])
+            )
+            is_held = (
+                self.file.inputs[name].hold or variable.variability != "continuous" or not variable.is_real
+            )
+            if is_open_loop and not is_held and can_follow(tree):
+                followed[name] = tree
+        return followed
+
+    def _as_driven(self) -> Mapping[str, Variable]:
+        """An action's first value replaces the FMU's, in the plant's initialisation and in the policy."""
+        file, variables, changed = self.file, self.variables, {}
+        for name, action in file.actions.items():
+            if variable := variables.get(name):
                 with self.at(f"actions.{name}.start"):
-                    changed[name] = replace(variable, start=literal(action.start, variable))
-        return {**self.variables, **changed} if changed else self.variables
+                    changed[name] = replace(variable, start=first_command(action, variable))
+        if any(variables[name].is_tunable for name in (*file.actions, *file.inputs) if name in variables):
+            derived = (each for each in variables.values() if each.causality == "calculatedParameter")
+            changed |= {
+                x.name: replace(x, variability="discrete") for x in derived if x.variability == "tunable"
+            }
+        changed = {name: variable for name, variable in changed.items() if variable != variables[name]}
+        return {**variables, **changed} if changed else variables
 
     def _trip(self, variation: Training) -> trip.Trip:
         scenario = self.file.scenario
@@ -172,6 +213,19 @@ class Task:
     @property
     def repeat(self) -> int:
         return self.file.scenario.repeat if self.file.scenario else 1
+
+    @property
+    def longest_episode(self) -> int:
+        """In ticks, unless training draws a longer trip."""
+        return self.window or self.trip.longest_ticks(self.repeat)
+
+    def _window(self, variation: Training) -> int:
+        if variation.episode is None:
+            return 0
+        with self.at("training.episode"):
+            if not (window := whole_steps(variation.episode, self.step)):
+                raise TaskError(f"{variation.episode:g} s is not a whole number of steps of {self.step:g} s.")
+        return window
 
     def _check_definitions(self) -> None:
         for name in self.file.definitions:
@@ -199,11 +253,8 @@ class Task:
         draws[trip.TRIP_DURATION] = self.trip.time(trip.TRIP_TICKS)
         if "distance" in self.trip.signal_names:
             draws[trip.TRIP_DISTANCE] = self.trip.sample("distance", trip.TRIP_DURATION)
-        if variation.episode is None:
+        if not (window := self.window):
             return draws | {trip.TICK: node(0), trip.LAST_TICK: trip.TRIP_TICKS}
-        with self.at("training.episode"):
-            if not (window := whole_steps(variation.episode, self.step)):
-                raise TaskError(f"{variation.episode:g} s is not a whole number of steps of {self.step:g} s.")
         # Windows may hang over either end of the trip, so that every tick is seen equally often.
         start = apply("floor", scope.random() * (trip.TRIP_TICKS + (window - 1))) - (window - 1)
         last = apply("min", start + window, trip.TRIP_TICKS)
@@ -236,7 +287,16 @@ class Task:
 
     def _plant_input(self, name: str) -> Variable:
         variable = self.vocabulary.find(name)
-        if variable.causality != "input" or not variable.is_number:
+        if name in self.parameters and variable.is_tunable:
+            raise TaskError(
+                f"'{name}' is set under [parameters] too. Give an action's first value as `start`."
+            )
+        if variable.causality == "parameter" and not variable.is_tunable:
+            raise TaskError(
+                f"the parameter '{name}' is {variable.variability}, so it cannot change during an episode."
+                " Set it under [parameters], or export it as a tunable parameter or an input."
+            )
+        if not (variable.causality == "input" or variable.is_tunable) or not variable.is_number:
             inputs = [n for n, each in self.variables.items() if each.causality == "input" and each.is_number]
             raise TaskError(
                 f"'{name}' is not a numeric input. The plant's are: {', '.join(inputs[:20]) or 'none'}."
@@ -310,3 +370,8 @@ class Task:
     def spelled(self, text: str) -> str:
         """A key that is exactly a variable's name means that variable, whatever characters it has."""
         return f"var({text!r})" if text in self.variables and text != "time" else text
+
+
+def _likely_value(fixed: Variable) -> float:
+    """Only the plant knows a calculated parameter, which may be a divisor."""
+    return fixed.start or float(fixed.initial == "calculated")

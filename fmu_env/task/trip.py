@@ -32,7 +32,7 @@ class CycleTable(NamedTuple):
 class Trip:
     def __init__(self, cycles: Sequence[Cycle], step: float, duration: float | None) -> None:
         self.cycles, self._step, self._duration = cycles, step, duration
-        names = [set(cycle.columns) for cycle in cycles]
+        names = [cycle.columns.keys() - cycle.skipped.keys() for cycle in cycles]
         # Speed comes first: the distance is its integral.
         self._columns = sorted(set.intersection(*names), key=lambda n: (n != "speed", n)) if cycles else []
         if duration is None and not cycles:
@@ -85,10 +85,13 @@ class Trip:
         seconds = self._duration or repeat * max(cycle.time[-1] for cycle in self.cycles)
         return math.floor(seconds / self._step + 1e-6)
 
-    def sample(self, name: str, time: Node) -> Node:
-        """A signal of the cycle, interpolated linearly. Past the trip's end it keeps its last value."""
+    def sample(self, name: str, time: Node, between_ticks: bool = False) -> Node:
+        """A signal of the cycle, interpolated linearly. Past the trip's end it keeps its last value.
+
+        At a tick, the acceleration is the mean over the coming step. Between ticks, it is that of the row.
+        """
         if name not in self.signal_names:
-            lacking = [cycle for cycle in self.cycles if name not in cycle.columns]
+            lacking = [cycle for cycle in self.cycles if name not in cycle.columns or name in cycle.skipped]
             if not lacking:
                 raise TaskError(f"'cycle.{name}' needs a cycle under [scenario].")
             if name in lacking[0].skipped:
@@ -96,12 +99,16 @@ class Trip:
             raise TaskError(
                 f"the cycle '{lacking[0].name}' has no '{name}'.{suggest(name, self.signal_names)}"
             )
-        if name == "acceleration" and "speed" in self._columns:
+        if name == "acceleration" and "speed" in self._columns and not between_ticks:
             return (self.sample("speed", time + self._step) - self.sample("speed", time)) / self._step
         length = apply("cycle_length", CYCLE)
         played = apply("min", time * PLAYBACK, length * REPEAT)
         laps = apply("min", apply("floor", played / length), REPEAT - 1)
         within = played - laps * length
+        if name == "acceleration" and "speed" in self._columns:
+            return (
+                apply("cycle_slope", CYCLE, within, 0) * SPEED_SCALE * PLAYBACK * (played < length * REPEAT)
+            )
         if name == "distance" and "speed" in self._columns:
             covered = laps * apply("cycle_distance", CYCLE, length) + apply("cycle_distance", CYCLE, within)
             return covered * SPEED_SCALE / PLAYBACK

@@ -49,6 +49,8 @@ class Vehicle(Table):
     battery_power: Expression | None = None
     capacitor_power: Expression | None = None
     loss_power: Expression | None = None
+    lag_cost: Expression | None = None
+    """What falling behind the trace costs in a step, in grams or kJ. Reward presets add it."""
 
     fuel_density: Positive | None = None
     """In kg/L. A fuel without one is reported by mass."""
@@ -70,7 +72,7 @@ class Vehicle(Table):
 
     @property
     def signals(self) -> dict[str, str]:
-        return {name: text for name, text in self if isinstance(text, str)}
+        return {name: text for name, text in self if isinstance(text, str) and name != "lag_cost"}
 
     @property
     def preset_values(self) -> dict[str, float | str]:
@@ -78,7 +80,7 @@ class Vehicle(Table):
         values |= {f"soc_window[{index}]": bound for index, bound in enumerate(self.soc_window or ())}
         lowest, highest = self.soc_window or self.soc_range
         values |= {"soc_floor": lowest, "soc_ceiling": max(highest, self.soc_range[1])}
-        return values | ({"cost_per_j": 1e-3} if self.energy_j else {})
+        return values | {"cost_per_j" if self.energy_j else "kg_per_cost": 1e-3}
 
     @property
     def cost_name(self) -> str:

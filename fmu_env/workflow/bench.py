@@ -19,7 +19,7 @@ class Bench:
         parameters = tuple(task.variables[name] for name in task.parameters)
         self.wiring = replace(probed.wiring, parameters=parameters)
         self._plants = Plants(problem.plant, self.wiring, probed, size=2, workers=1)
-        self.handling, self.close = self._plants.handling, self._plants.close
+        self.plan, self.close = self._plants.plan, self._plants.close
 
         def completed(episode: Episode) -> Episode:
             """A parameter that only training draws has its start value."""
@@ -30,7 +30,7 @@ class Bench:
                 np.array([drawn.get(each.name, each.start) for each in parameters]), episode.inputs
             )
 
-        script = probed.scripts[self.handling.script].first(self.handling.proved_ticks)
+        script = probed.scripts[self.plan.script].first(self.plan.proved_ticks)
         self.episode, self.disturbance = completed(script.episode), completed(script.disturbance)
 
     def play(self, episode: Episode, beside: bool = False) -> np.ndarray:

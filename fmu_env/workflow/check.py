@@ -1,5 +1,6 @@
 """The preflight of a plant and its task: each test says what it found, and what to change."""
 
+import itertools
 import logging
 import time
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from fmu_env.envs.problem import Problem, TaskLike
 from fmu_env.errors import FmuEnvError, PlantError
 from fmu_env.fmi.convergence import PROMISED_ERROR, REFINEMENT, deviations
 from fmu_env.fmi.failure import culprit
-from fmu_env.fmi.setup import Handling
+from fmu_env.fmi.setup import SteppingPlan
 from fmu_env.fmi.trials import FEWEST_TICKS, Episode
 from fmu_env.task.signals import hidden_signals
 from fmu_env.task.task import Task
@@ -25,6 +26,7 @@ from fmu_env.workflow.inspect_plant import INTERFACE_NAMES
 
 TRIAL_ENVS, TRIAL_SECONDS = 16, 1.0
 SLOW_STEPS_PER_SECOND = 500
+LAG_TICKS = (2, 5, 9, 14)
 ISOLATION = {
     "shared": "Instances share one library",
     "library": "Each instance gets its own copy of the library",
@@ -46,7 +48,7 @@ def check(task: TaskLike) -> Iterator[Finding]:
     topic = "loading"
     try:
         with _no_warnings(), closing(Bench(problem)) as bench:
-            plant, interface = problem.plant, INTERFACE_NAMES[bench.handling.interface]
+            plant, interface = problem.plant, INTERFACE_NAMES[bench.plan.interface]
             yield Finding("ok", topic, f"{plant.path.name} runs as FMI {plant.model.fmiVersion} {interface}.")
             topic = "parameters"
             reference = bench.play(bench.episode)
@@ -54,6 +56,7 @@ def check(task: TaskLike) -> Iterator[Finding]:
             if bound.file.plant.repeatable:
                 yield from _repetition(bench, reference)
                 yield from _actions(bound, bench, reference)
+                yield from _output_lag(bound, bench, reference)
                 yield from _parameters(bench, reference)
             else:
                 yield Finding("warning", "replay", "With plant.repeatable = false, no runs can be compared.")
@@ -78,21 +81,22 @@ def _no_warnings() -> Iterator[None]:
 
 
 def _step_size(problem: Problem, bench: Bench, reference: np.ndarray) -> Finding:
-    handling, plant = bench.handling, problem.origin.file.plant
-    substep = plant.step / handling.substeps
+    plan, plant = bench.plan, problem.origin.file.plant
+    substep = plant.step / plan.substeps
     method = (
-        f"Solved at a tolerance of {handling.tolerance:g}, in steps of at most {substep:g} s"
-        if handling.interface == "me"
-        else f"Co-simulated in steps of {substep:g} s, {handling.substeps:,} to a tick"
+        f"Solved{' implicitly' * plan.implicit} at a tolerance of {plan.tolerance:g},"
+        f" in steps of at most {substep:g} s"
+        if plan.interface == "me"
+        else f"Co-simulated in steps of {substep:g} s, {plan.substeps:,} to a tick"
     )
-    if handling.caveat:
-        return Finding("warning", "step size", f"{method}. {handling.caveat}")
+    if plan.caveat:
+        return Finding("warning", "step size", f"{method}. {plan.caveat}")
     decided = (
-        "substep" if plant.substep else "tolerance" if plant.tolerance and handling.interface == "me" else ""
+        "substep" if plant.substep else "tolerance" if plant.tolerance and plan.interface == "me" else ""
     )
     if not decided:
-        return Finding("ok", "step size", f"{method}, as found over {handling.proved_ticks:,} ticks.")
-    error = _change_when_refined(problem, handling, bench.episode, reference) if plant.repeatable else 0.0
+        return Finding("ok", "step size", f"{method}, as found over {plan.proved_ticks:,} ticks.")
+    error = _change_when_refined(problem, plan, bench.episode, reference) if plant.repeatable else 0.0
     if error <= PROMISED_ERROR:
         return Finding("ok", "step size", f"{method}, as plant.{decided} says.")
     advice = f"Unless the model is meant for just this setting, remove plant.{decided} or make it smaller."
@@ -100,11 +104,11 @@ def _step_size(problem: Problem, bench: Bench, reference: np.ndarray) -> Finding
 
 
 def _change_when_refined(
-    problem: Problem, handling: Handling, episode: Episode, reference: np.ndarray
+    problem: Problem, plan: SteppingPlan, episode: Episode, reference: np.ndarray
 ) -> float:
     file = problem.origin.file
-    substep = file.plant.step / handling.substeps / REFINEMENT
-    finer = {"interface": handling.interface, "substep": substep, "tolerance": handling.tolerance / 100}
+    substep = file.plant.step / plan.substeps / REFINEMENT
+    finer = {"interface": plan.interface, "substep": substep, "tolerance": plan.tolerance / 100}
     file = file.model_copy(update={"plant": file.plant.model_copy(update=finer)})
     try:
         with closing(Bench(replace(problem, origin=replace(problem.origin, file=file)))) as bench:
@@ -115,18 +119,18 @@ def _change_when_refined(
 
 
 def _repetition(bench: Bench, reference: np.ndarray) -> Iterator[Finding]:
-    handling, fix = (
-        bench.handling,
+    plan, fix = (
+        bench.plan,
         "Look in the model for a random seed, the clock, or a file that it writes.",
     )
     bench.play(bench.disturbance.first(bench.episode.ticks // 2))
     if np.array_equal(bench.play(bench.episode), reference):
-        means = "the FMU's own reset" if handling.resets else RENEWAL[handling.renewal]
+        means = "the FMU's own reset" if plan.resets else RENEWAL[plan.renewal]
         yield Finding("ok", "replay", f"An episode repeats bit for bit. Each starts from {means}.")
     else:
         yield Finding("fault", "replay", f"The same episode gave other results after a reset. {fix}")
     if np.array_equal(bench.play(bench.episode, beside=True), reference):
-        yield Finding("ok", "independence", f"{ISOLATION[handling.isolation]}, and none disturbs another.")
+        yield Finding("ok", "independence", f"{ISOLATION[plan.isolation]}, and none disturbs another.")
     else:
         yield Finding("fault", "independence", f"Instances disturb each other. Use one environment. {fix}")
 
@@ -141,6 +145,26 @@ def _actions(task: Task, bench: Bench, reference: np.ndarray) -> Iterator[Findin
             variants.append(bench.episode._replace(inputs=inputs))
         advice = "Check that it is connected in the model and that its range is wide enough, or remove it."
         yield _effect(f"action {name}", name, variants, bench, reference, advice)
+
+
+def _output_lag(task: Task, bench: Bench, reference: np.ndarray) -> Iterator[Finding]:
+    """An FMU from Simulink computes its outputs before it moves its states."""
+    ticks = [tick for tick in LAG_TICKS if tick + 1 < len(reference)]
+    late = np.zeros(reference.shape[1], np.bool_)
+    at_once = np.zeros_like(late)
+    for tick, (column, actuator) in itertools.product(ticks, enumerate(task.actions.actuators)):
+        inputs = bench.episode.inputs[: tick + 2].copy()
+        is_high = inputs[tick, column] > (actuator.lowest + actuator.highest) / 2
+        inputs[tick, column] = actuator.lowest if is_high else actuator.highest
+        if len(outputs := bench.play(bench.episode._replace(inputs=inputs))) == len(inputs):
+            at_once |= outputs[tick] != reference[tick]
+            late |= outputs[tick + 1] != reference[tick + 1]
+    if names := [each.name for each in itertools.compress(bench.wiring.outputs, late & ~at_once)]:
+        text = (
+            f"These lag one step behind the commands: {', '.join(names[:20])}. The reward of a command then"
+            " comes a step late. Do not count this step again in plant.delay."
+        )
+        yield Finding("warning", "output lag", text)
 
 
 def _parameters(bench: Bench, reference: np.ndarray) -> Iterator[Finding]:

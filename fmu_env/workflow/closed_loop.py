@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -17,7 +17,7 @@ from fmu_env.export.graph import Graph
 from fmu_env.task.evaluator import FIRST_TERM, NOW, REWARD, TERMINATED, TRUNCATED, VIOLATIONS
 from fmu_env.task.signals import controller_signals, find_signal
 from fmu_env.task.task import Task
-from fmu_env.task.tree import Node
+from fmu_env.task.tree import Node, ordered
 
 
 class Controller(Protocol):
@@ -83,7 +83,7 @@ class Trace:
 
 
 def drive(problem: Problem, controller: Controller, seed: int = 0, flat: bool = False) -> Trace:
-    """Step the controller and then the plant, which runs in a supervised worker."""
+    """Step the controller and then the plant, which runs in a supervised worker and is audited."""
     task = problem.task(flat=flat)
     signals = list(controller.connect(task))
     groups = {"observations": task.observations, "vehicle": dict(task.vehicle), **task.plot}
@@ -91,8 +91,9 @@ def drive(problem: Problem, controller: Controller, seed: int = 0, flat: bool = 
         groups["vehicle"]["trace"] = task.expression("vehicle", "cycle.speed")
     watched = {(group, name): tree for group, trees in groups.items() for name, tree in trees.items()}
 
-    with closing(Episodes(problem, task, 1, 1, [*signals, *watched.values()], direct=True)) as episodes:
+    def episode() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         evaluator, report = episodes.evaluator, episodes.evaluator.report[0]
+        controller.connect(task)
         _start(episodes, seed)
         seen, reports, commands = [evaluator.watched[0].copy()], [report.copy()], []
         while not (report[TERMINATED] or report[TRUNCATED]):
@@ -104,13 +105,15 @@ def drive(problem: Problem, controller: Controller, seed: int = 0, flat: bool = 
                 raise PlantError(str(failures[0]))
             seen.append(evaluator.watched[0].copy())
             reports.append(report.copy())
+        return np.array(seen), np.array(reports), np.array(commands)
 
-    table, outcome = np.array(seen), np.array(reports)
+    with closing(Episodes(problem, task, 1, 1, [*signals, *watched.values()], direct=True)) as episodes:
+        table, outcome, commands = episodes.plants.audited(episode)
     return Trace(
         task=task,
         time=outcome[:, NOW],
         signals=table[:, : len(signals)],
-        commands=np.array(commands),
+        commands=commands,
         terms=dict(zip(task.terms, outcome[1:, FIRST_TERM:].T, strict=True)),
         total_reward=float(outcome[:, REWARD].sum()),
         limit_violations=int(outcome[:, VIOLATIONS].sum()),
@@ -119,10 +122,22 @@ def drive(problem: Problem, controller: Controller, seed: int = 0, flat: bool = 
 
 
 def first_signals(problem: Problem) -> dict[str, float]:
-    """What a controller of the task is given at the start of an episode."""
+    """What a controller of the task is first given, with the plant's own value for each random parameter."""
+    task, file = problem.task(), problem.origin.file
+    randoms = set(task.vocabulary.randoms)
+    drawn = [name for name, value in task.parameters.items() if randoms.intersection(ordered([value]))]
+    fixed = {name: draw for name, draw in file.parameters.items() if name not in drawn}
+    origin = replace(problem.origin, file=file.model_copy(update={"parameters": fixed}))
+    try:
+        return _first_signals(replace(problem, origin=origin), problem)
+    except PlantError:  # The plant may need one of them in order to start.
+        return _first_signals(problem, problem)
+
+
+def _first_signals(problem: Problem, probed: Problem) -> dict[str, float]:
     task = problem.task()
     signals = [signal for group in controller_signals(task) for signal in group]
-    with closing(Episodes(problem, task, 1, 1, signals)) as episodes:
+    with closing(Episodes(probed, task, 1, 1, signals)) as episodes:
         _start(episodes, 0)
         values = episodes.evaluator.watched[0].tolist()
     return {signal.name: value for signal, value in zip(signals, values, strict=True)}

@@ -23,7 +23,8 @@ from fmu_env.export.replay import verify
 from fmu_env.fmi.scratch import Scratch
 from fmu_env.storage import replacing
 from fmu_env.task.signals import hidden_signals
-from fmu_env.workflow.run import Run, RunLike
+from fmu_env.workflow.closed_loop import first_signals
+from fmu_env.workflow.run import POLICY, Run, RunLike
 
 if TYPE_CHECKING:
     from stable_baselines3.common.base_class import BaseAlgorithm
@@ -91,7 +92,7 @@ def export_controller(
             run = Run(policy)
             if task is not None or vec_normalize:
                 raise FmuEnvError(f"{policy} is a run, which has its own task and normalisation.")
-            source = _from_run(run)
+            source = _from_run(run, scratch.path)
         else:
             source = _from_elsewhere(policy, task, vec_normalize, scratch.path)
         problem, graph, recording = source.problem, source.graph, source.recording
@@ -125,10 +126,16 @@ def _is_policy_file(path: Path) -> bool:
     return not path.is_dir() and path.suffix.lower() in (".zip", ".onnx")
 
 
-def _from_run(run: Run) -> _Source:
+def _from_run(run: Run, scratch: Path) -> _Source:
     policy = run.policy()
-    recording = record(run.problem, policy.task, in_torch(policy))
-    return _Source(run.problem, run.graph(), recording, run.folder, run.folder.resolve().name)
+    recording = record(run.problem, policy.task, lambda: in_torch(policy))
+    graph = run.graph()
+    if (
+        run.record.format == 1
+    ):  # Its own graph has random start values, and a clock that passes the trip's end.
+        run.write_policy(scratch / POLICY)
+        graph = Graph(scratch / POLICY)
+    return _Source(run.problem, graph, recording, run.folder, run.folder.resolve().name)
 
 
 def _from_elsewhere(
@@ -147,7 +154,9 @@ def _from_elsewhere(
     else:
         folder, name = Path(), f"{problem.origin.name}_{foreign.name.lower()}"
         vec_normalize = policy.get_vec_normalize_env() if vec_normalize is None else vec_normalize
-    graph, recording = convert(foreign, problem, vec_normalize, scratch / "policy.onnx")
+    graph, recording = convert(
+        foreign, problem, vec_normalize, first_signals(problem), scratch / "policy.onnx"
+    )
     return _Source(problem, graph, recording, folder, name)
 
 

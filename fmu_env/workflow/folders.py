@@ -9,8 +9,9 @@ from pathlib import Path
 import filelock
 
 from fmu_env.errors import RunError
-from fmu_env.workflow.run import CHECKPOINT, RECORD
-from fmu_env.workflow.snapshot import CYCLE_FOLDER, PLANT_FOLDER, TASK_FILE
+from fmu_env.task.migrations import RECORD, STEPPING, TASK_FILE
+from fmu_env.workflow.run import CHECKPOINT
+from fmu_env.workflow.snapshot import CYCLE_FOLDER, FILE_FOLDER, PLANT_FOLDER
 
 RUNS = Path("runs")
 LOCK, UNFINISHED_COPY = ".lock", ".starting"
@@ -63,7 +64,7 @@ def claimed(folder: Path, resume: bool) -> Iterator[None]:
 
 def _clear(folder: Path) -> None:
     """Remove a half-written copy of a task."""
-    for name in (TASK_FILE, CHECKPOINT):
+    for name in (TASK_FILE, STEPPING, CHECKPOINT):
         (folder / name).unlink(missing_ok=True)
-    for name in (PLANT_FOLDER, CYCLE_FOLDER):
+    for name in (PLANT_FOLDER, CYCLE_FOLDER, FILE_FOLDER):
         shutil.rmtree(folder / name, ignore_errors=True)

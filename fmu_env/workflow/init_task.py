@@ -46,7 +46,7 @@ def init_task(plant: str | PathLike[str], out: str | PathLike[str] | None = None
 
 
 def _lines(description: Description, location: str) -> Iterator[str]:
-    variables = [each for each in description.variables.values() if each.is_number]
+    variables = [each for name in description.aliases if (each := description.variables[name]).is_number]
     variables = [each for each in variables if not each.name.startswith(OUTPUT_STATE)]
     inputs = [each for each in variables if each.causality == "input" and each.minimum < each.maximum]
     outputs = [each for each in variables if each.causality == "output"]
@@ -62,6 +62,8 @@ def _lines(description: Description, location: str) -> Iterator[str]:
     multiple = f", a multiple of the FMU's own {fixed:g} s" if fixed else ""
     yield f"step = {step:.15g}  # the control period in seconds{multiple}"
     yield f"duration = {duration:.15g}  # the length of an episode in seconds"
+    if description.start_time:
+        yield f"# start_time = {description.start_time:.15g}  # the plant's clock at the start, as in the FMU"
 
     yield "\n# Each is fixed, or drawn at every reset, as in { uniform = [1, 2] }."
     yield "[parameters]"
@@ -91,14 +93,14 @@ def _lines(description: Description, location: str) -> Iterator[str]:
     yield "\n# A breach ends the episode."
     yield "[limits]"
     if target:
-        yield f"# {_key(target.name)} = {{ min = -100, max = 100, penalty = 10 }}"
+        yield f"# {_key(target.name)} = {{ min = -100, max = 100 }}"
 
 
 def _timing(description: Description) -> tuple[float, float]:
     """About a hundred ticks over the FMU's default experiment, each a multiple of its own step."""
     own = description.fixed_step or description.experiment("stepSize")
-    stop = description.experiment("stopTime")
-    span = stop if stop and math.isfinite(stop) else max(DEFAULT_DURATION, TICKS * (own or 0))
+    span = float(getattr(description.model.defaultExperiment, "stopTime", None) or 0) - description.start_time
+    span = span if 0 < span < math.inf else max(DEFAULT_DURATION, TICKS * (own or 0))
     step = own * max(1, round(span / TICKS / own)) if own else span / TICKS
     return step, step * max(1, round(span / step))
 

@@ -24,6 +24,8 @@ def inspect_plant(plant: str | PathLike[str]) -> dict[str, Any]:
     """The plant's facts and variables, as plain data."""
     description = read_plant(plant)
     model, members = description.model, archive.members(description.path)
+    variables = description.variables
+    first = {alias: name for name, aliases in description.aliases.items() for alias in aliases}
     return {
         "model": model.modelName,
         "description": model.description,
@@ -38,8 +40,9 @@ def inspect_plant(plant: str | PathLike[str]) -> dict[str, Any]:
         "continuous_states": len(description.state_nominals),
         "fixed_step": description.fixed_step,
         "default_step": description.experiment("stepSize"),
+        "default_start_time": description.start_time,
         "default_stop_time": description.experiment("stopTime"),
-        "variables": [_facts(variable) for variable in description.variables.values()],
+        "variables": [_facts(each) | {"alias_of": first.get(name)} for name, each in variables.items()],
     }
 
 

@@ -14,22 +14,25 @@ from pydantic import BaseModel
 
 from fmu_env import task
 from fmu_env.controllers.registry import agent_type
+from fmu_env.envs.episodes import experiment
 from fmu_env.envs.problem import Problem
 from fmu_env.errors import RunError
 from fmu_env.export.graph import Graph
+from fmu_env.fmi.plants import stepping_plan
+from fmu_env.fmi.verdicts import keep_with_run
 from fmu_env.jit import sources_digest
 from fmu_env.storage import cache_folder, replacing
+from fmu_env.task.migrations import FORMAT, RECORD, STEPPING, TASK_FILE
 from fmu_env.task.tables import validate
 from fmu_env.workflow.closed_loop import first_signals
 from fmu_env.workflow.fitting import new_agent
-from fmu_env.workflow.snapshot import TASK_FILE, Snapshot
+from fmu_env.workflow.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from fmu_env.controllers.agent import Agent
     from fmu_env.controllers.policy import Actor, Policy
 
-FORMAT = 1
-RECORD, METRICS, CHECKPOINT, POLICY = "run.json", "metrics.csv", "checkpoint.pt", "policy.onnx"
+METRICS, CHECKPOINT, POLICY = "metrics.csv", "checkpoint.pt", "policy.onnx"
 
 
 class Start(BaseModel):
@@ -45,6 +48,8 @@ class Record(BaseModel):
     task: str
     task_sha256: str
     plant_sha256: str
+    files_sha256: dict[str, str] = {}
+    """Of the files that the plant opens, by the names that it uses."""
     code_folder: str
     """Where the task's Python functions are. Empty if it has none."""
     agent: str
@@ -82,6 +87,8 @@ class Run:
         """The record is written last, so a folder that has one is whole."""
         snapshot = Snapshot(problem)
         snapshot.save(folder)
+        plan = stepping_plan(problem.plant, experiment(problem))
+        keep_with_run(folder / STEPPING, plan, problem.origin.file.plant.step)
         if checkpoint:
             _write_checkpoint(folder, checkpoint)
         record = Record(
@@ -89,6 +96,7 @@ class Run:
             task=problem.origin.name,
             task_sha256=snapshot.digest,
             plant_sha256=problem.plant.digest,
+            files_sha256={each.name: each.digest for each in problem.files},
             code_folder=str(problem.origin.code_folder) if any(problem.task().hooks.values()) else "",
             **facts,
         )
@@ -114,6 +122,11 @@ class Run:
         problem = Problem(replace(stored, name=self.record.task, code_folder=code_folder))
         if problem.plant.digest != self.record.plant_sha256:
             raise RunError(f"{problem.plant.path} is not the plant that this run was trained on.")
+        for each in problem.files:
+            if self.record.files_sha256.get(each.name) != each.digest:
+                raise RunError(
+                    f"The copy of {each.name} in {self.folder} is not what this run was trained on."
+                )
         return problem
 
     def new_agent(self) -> Agent:
@@ -182,13 +195,13 @@ class Run:
         except Exception as error:  # ONNX Runtime's errors have no common base.
             raise RunError(f"{path} is damaged. Delete it to have it written again. {error}") from None
 
-    def write_policy(self) -> None:
+    def write_policy(self, path: Path | None = None) -> None:
         from fmu_env.export.policy_graph import write_graph
 
         record = self.record
         origin = {"task": record.task, "agent": record.agent, "seed": str(record.seed)}
         origin |= {"plant": self.problem.plant.path.name, "plant SHA-256": record.plant_sha256}
-        write_graph(self.policy(), self._start_values(), origin, self.folder / POLICY)
+        write_graph(self.policy(), self._start_values(), origin, path or self.folder / POLICY)
 
     def _start_values(self) -> dict[str, float]:
         """Kept for the task, since finding them takes a worker of its own."""

@@ -1,9 +1,10 @@
-"""A task with its plant and cycles, saved so that it depends on no file outside its folder."""
+"""A task with its plant, cycles and files, saved so that it depends on no file outside its folder."""
 
 import copy
 import hashlib
 import shutil
-from pathlib import Path
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import tomli_w
@@ -11,9 +12,9 @@ import tomli_w
 from fmu_env.envs.problem import Problem
 from fmu_env.errors import RunError
 from fmu_env.task.cycles import Cycle, builtin_cycles, load_cycle, save_cycle
+from fmu_env.task.migrations import TASK_FILE
 
-TASK_FILE = "task.toml"
-PLANT_FOLDER, CYCLE_FOLDER = "plant", "cycles"
+PLANT_FOLDER, CYCLE_FOLDER, FILE_FOLDER = "plant", "cycles", "files"
 
 
 class Snapshot:
@@ -23,6 +24,11 @@ class Snapshot:
         self._cycles: dict[str, Cycle] = {}
         self._table: dict[str, Any] = origin.file.model_dump(mode="json", exclude_defaults=True)
         self._table["plant"]["fmu"] = f"{PLANT_FOLDER}/{self._plant.path.resolve().name}"
+        self._files = {
+            each: f"{FILE_FOLDER}/{each.digest[:16]}/{PureWindowsPath(each.name).name}"
+            for each in problem.files
+        }
+        self._table["plant"]["files"] = {each.name: path for each, path in self._files.items()}
 
         unit = self._table.get("scenario", {}).pop("speed_unit", None)
         for section in (self._table.get("scenario", {}), self._table.get("training", {})):
@@ -33,14 +39,24 @@ class Snapshot:
     @property
     def digest(self) -> str:
         """The same for the same task, wherever its files lie and whatever its agents' settings are."""
-        table = {key: value for key, value in self._table.items() if key not in ("agents", "plot")}
-        table = _shortened(table, keep_order=False)
-        table["plant"] = {key: value for key, value in table["plant"].items() if key != "timeout"}
-        table["plant"]["fmu"] = self._plant.digest
-        digest = hashlib.sha256(tomli_w.dumps(table).encode())
+        digest = hashlib.sha256(tomli_w.dumps(self._essentials()).encode())
         for cycle in self._cycles.values():
             digest.update(b"".join(column.tobytes() for column in (cycle.time, *cycle.columns.values())))
         return digest.hexdigest()
+
+    def changes_since(self, earlier: Snapshot) -> list[str]:
+        """The keys at which the two differ."""
+        keys = list(_differences(earlier._essentials(), self._essentials(), ""))
+        return keys or ["a cycle's values"] * (self.digest != earlier.digest)
+
+    def _essentials(self) -> dict[str, Any]:
+        table = {key: value for key, value in self._table.items() if key not in ("agents", "plot")}
+        table = _shortened(table, keep_order=False)
+        table["plant"] = {
+            key: value for key, value in table["plant"].items() if key != "timeout" and value != {}
+        }
+        table["plant"]["fmu"] = self._plant.digest
+        return table
 
     def save(self, folder: Path) -> None:
         target = folder / self._table["plant"]["fmu"]
@@ -51,6 +67,9 @@ class Snapshot:
             shutil.copytree(self._plant.path, target)
         else:
             shutil.copyfile(self._plant.path, target)
+        for file, name in self._files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(file.content)
         for name, cycle in self._cycles.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             save_cycle(cycle, folder / name)
@@ -65,6 +84,16 @@ class Snapshot:
         return name
 
 
+def _differences(old: Any, new: Any, key: str) -> Iterator[str]:
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        yield from [key] * (old != new)
+    elif key and old == new and list(old) != list(new):
+        yield f"the order of {key}"
+    else:
+        for name in old | new:
+            yield from _differences(old.get(name), new.get(name), f"{key}.{name}" if key else name)
+
+
 def _shortened(table: dict[str, Any], keep_order: bool) -> dict[str, Any]:
     """Write `{ expr = "x" }` and `{ value = 1 }` as users do.
 
@@ -72,7 +101,7 @@ def _shortened(table: dict[str, Any], keep_order: bool) -> dict[str, Any]:
     """
     table = copy.deepcopy(table)
     training = table.get("training", {})
-    sections = [table.get(name, {}) for name in ("parameters", "observations", "reward", "endings")]
+    sections = [table.get(name, {}) for name in ("parameters", "inputs", "observations", "reward", "endings")]
     for section in (*sections, training.get("parameters", {})):
         for name, entry in section.items():
             if entry.keys() in ({"expr"}, {"value"}):

@@ -18,8 +18,8 @@ from fmu_env.cluster.job_host import JobHost, Report
 from fmu_env.envs.episodes import experiment
 from fmu_env.envs.problem import Problem
 from fmu_env.errors import FmuEnvError, RunError
-from fmu_env.fmi.plants import PROBES, verdict_file
 from fmu_env.fmi.remote import WorkerDied
+from fmu_env.fmi.verdicts import PROBES, verdict_file
 from fmu_env.storage import cache_folder
 from fmu_env.task.cycles import builtin_cycles
 from fmu_env.workflow.folders import LOCK, claimed

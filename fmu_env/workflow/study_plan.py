@@ -13,7 +13,7 @@ from fmu_env.controllers.registry import DEFAULT_AGENT
 from fmu_env.envs.problem import Problem
 from fmu_env.errors import FmuEnvError, TaskError
 from fmu_env.task.cycles import builtin_cycles
-from fmu_env.task.schema import TaskFile, read_task_tables
+from fmu_env.task.schema import TaskFile, for_reward, read_task_tables
 from fmu_env.task.tables import validate
 from fmu_env.workflow.evaluate import trips
 from fmu_env.workflow.fitting import agent_settings
@@ -113,6 +113,8 @@ def _recipe(study: StudyFile, choices: Sequence[Choice]) -> Recipe:
     # The file is read again, since its presets are needed by name.
     original = read_task_tables(origin.path)
     table = overridden(original, choices)
+    if origin.path in builtin_tasks().values():
+        table = overridden(for_reward(original, table.get("reward")), choices)
     training = validate(Training, {key: table.pop(key) for key in Training.model_fields if key in table}, "")
     _anchor_files(table, original, folder)
     problem = Problem(replace(origin, file=validate(TaskFile, table, "")))
@@ -151,7 +153,17 @@ def _training_digest(problem: Problem, training: Training) -> str:
     agent, file = training.agent or DEFAULT_AGENT, problem.origin.file
     settings = agent_settings(problem, agent, training.settings).model_dump(mode="json")
     second = file.agents.get(file.conversion.second_agent or "") if file.conversion else None
-    facts = [Snapshot(problem).digest, agent, settings, second, training.steps, training.minutes]
+    facts: list[object] = [
+        Snapshot(problem).digest,
+        agent,
+        settings,
+        second,
+        training.steps,
+        training.minutes,
+    ]
+    # Trials of format 1 held their inputs and started at time 0. They stand only where that is the same.
+    if (followed := problem.task().followed) or problem.start_time:
+        facts += [*followed, problem.start_time]
     facts += [training.start_from] if training.start_from else []
     modules = [
         hook.folder.joinpath(*hook.reference.partition(":")[0].split(".")).with_suffix(".py")

@@ -22,6 +22,8 @@ from fmu_env.envs.factory import make_vec
 from fmu_env.envs.problem import Problem, TaskLike
 from fmu_env.errors import PlantError, RunError, TaskError
 from fmu_env.fmi.pool import workers_on
+from fmu_env.task.migrations import FORMAT
+from fmu_env.workflow.audit_schedule import AuditSchedule
 from fmu_env.workflow.fitting import agent_settings, fitted, new_agent
 from fmu_env.workflow.folders import claimed, latest_run, unused_folder
 from fmu_env.workflow.metrics import Row, require_tensorboard, tensorboard_log, write_metrics
@@ -149,11 +151,15 @@ def _reopen(
         raise RunError(
             f"{folder} is a run of {record.agent} with seed {record.seed}, and can only go on as that."
         )
-    if Snapshot(fitted(problem, record.agent)).digest != record.task_sha256:
+    own = Snapshot(run.problem)
+    if changes := Snapshot(fitted(problem.as_of_format(record.format), record.agent)).changes_since(own):
         raise RunError(
-            f"{problem.origin.path} or its files have changed since {folder} began. Start a new run,"
-            f" or go on with the run's own copy: fmu-env train {folder} --out {folder} --resume"
+            f"{problem.origin.path} or its files have changed since {folder} began, in {', '.join(changes)}."
+            f" Start a new run, or go on with the run's own copy:"
+            f" fmu-env train {folder} --out {folder} --resume"
         )
+    if record.format == FORMAT and own.digest != record.task_sha256:
+        raise RunError(f"The copy of the task in {folder} has changed since the run began. Start a new run.")
     wanted = agent_settings(problem, record.agent, given or {}).model_dump(mode="json")
     changed = {name: wanted[name] for name in given or () if wanted[name] != record.settings.get(name)}
     if fixed := [name for name in changed if name not in CHANGEABLE_SETTINGS]:
@@ -209,9 +215,13 @@ class _Training:
         with ExitStack() as stack:
             report = stack.enter_context(progress_bar(f"{record.agent} on {record.task}", progress))
 
+            audits = AuditSchedule(self._agent.steps)
+
             def make_envs(num_envs: int, **options: Any) -> Any:
                 with workers_on(spread):
-                    return stack.enter_context(closing(make_vec(run.problem, num_envs, **options)))
+                    envs = stack.enter_context(closing(make_vec(run.problem, num_envs, **options)))
+                audits.watch(envs.plants)
+                return envs
 
             # A plant's state cannot be saved, so a resumed run starts new episodes, from new seeds.
             seed = int(np.random.SeedSequence([record.seed, self._agent.steps]).generate_state(1)[0])
@@ -225,6 +235,7 @@ class _Training:
                     report(self._progress(), self._agent.steps, row["return"])
                     for write in writers:
                         write(row)
+                    audits.tick(self._agent.steps)
                 self._agent.conclude()
             except (KeyboardInterrupt, PlantError, RunError) as error:
                 if not isinstance(error, _Diverged):

@@ -11,14 +11,14 @@ from pathlib import Path
 
 from fmu_env import fmus
 from fmu_env.errors import FmuEnvError
+from fmu_env.fmi.sources import TUNED_ENTRY
+from fmu_env.fmi.tuned_sources import FLAGS, tune
 from fmu_env.storage import replacing
 from fmu_env.workflow.library import built_in_models, source_digest
 from fmu_env.workflow.omc import export_fmu, find_omc, run_omc, run_program
-from fmu_env.workflow.tuned_sources import HEADER_NAME, tune
 
 BUILT_IN_FMUS = Path(fmus.__file__).resolve().parent
 LICENCES = BUILT_IN_FMUS / "THIRD_PARTY_LICENSES.txt"
-DIGEST_ENTRY = "documentation/modelica_sources.sha256"
 
 
 # What OpenModelica packs into every FMU and ours do not use: table readers, CSV and FMI 1 headers, and an
@@ -41,7 +41,7 @@ def build_vehicle(vehicle: str, out: Path) -> Path:
         entries = _portable_entries(fmu, folder, home)
         if tuned:
             entries |= _compile(vehicle, entries, folder / "compile", home)
-        entries[DIGEST_ENTRY] = source_digest(vehicle, library).encode()
+        entries[TUNED_ENTRY] = source_digest(vehicle, library).encode()
     entries[f"documentation/licenses/{LICENCES.name}"] = LICENCES.read_bytes()
     with replacing(out / fmu.name) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, content in sorted(entries.items()):
@@ -79,7 +79,7 @@ def _compile(vehicle: str, entries: dict[str, bytes], folder: Path, home: Path) 
     cmake = shutil.which("cmake")
     if cmake is None:
         raise FmuEnvError("OpenModelica needs CMake to build an FMU, and 'cmake' is not on PATH.")
-    flags = f"-flto -fvisibility=hidden -fno-math-errno -include {HEADER_NAME}"
+    flags = shlex.join(["-flto", *FLAGS])
     settings = {
         "CMAKE_C_COMPILER": run_omc("print(getCompiler());", folder),
         "CMAKE_C_FLAGS_RELEASE": f"-O3 -DNDEBUG {flags} {shlex.quote(f'-ffile-prefix-map={folder}=.')}",

@@ -23,10 +23,11 @@ SMALL = {
     "soak.py": "--only memory --episodes 300",
     "time_to_good.py": "--seeds 1 --patience 0",
     "trivial_plant.py": "--rounds 1",
+    "untouched.py": "PackCooling --ticks 20 --no-check",
     "vehicles.py": "--vehicles fuel-cell --cycle us06 --envs 4 --rounds 1",
 }
 # Their exit status is a verdict on speed.
-TIMED = ("trivial_plant.py", "vehicles.py")
+TIMED = ("trivial_plant.py", "untouched.py", "vehicles.py")
 PRINTED = [
     each.text.removeprefix("python benchmarks/")
     for each in COMMANDS

@@ -131,8 +131,8 @@ def test_the_cycle_is_sampled_at_each_tick_repeated_and_previewed(make):
     np.testing.assert_allclose(load[:3], [5, 5.5, 6])
     np.testing.assert_allclose(share, np.arange(13) / 12, rtol=1e-6)
     assert set(length) == {40}
-    # The input sampled at a tick holds until the next.
-    np.testing.assert_allclose(y[:3], [0, 0, 0.5 * (1 - math.exp(-0.5))], atol=1e-6)
+    # The lag's answer to the ramp u = t.
+    np.testing.assert_allclose(y[:3], [t - 1 + math.exp(-t) for t in (0, 0.5, 1)], atol=1e-5)
     assert truncated[-1]
 
 

@@ -3,6 +3,7 @@
 import html
 import math
 import shutil
+import struct
 import subprocess
 import zipfile
 from pathlib import Path
@@ -149,7 +150,7 @@ def test_the_library_needs_only_the_c_runtime_and_shows_only_fmi(fmu_of, tmp_pat
 @pytest.mark.parametrize(
     ("fmi_version", "folders"),
     [
-        (2, ["aarch64-darwin", "aarch64-linux", "darwin64"]),
+        (2, ["aarch64-linux", "darwin64"]),
         (3, ["aarch64-darwin", "aarch64-linux", "x86_64-darwin"]),
     ],
 )
@@ -161,11 +162,15 @@ def test_other_platforms_on_request(graph_of, tmp_path, fmi_version, folders):
     binaries = sorted(name for name in archive.namelist() if name.startswith("binaries/"))
     assert [name.split("/")[1] for name in binaries] == folders
     assert {Path(name).stem for name in binaries} == {"controller_7_gr_e_x"}
-    assert [archive.read(name)[:4] for name in binaries] == [
-        b"\xcf\xfa\xed\xfe",
-        b"\x7fELF",
-        b"\xcf\xfa\xed\xfe",
-    ]
+    libraries = [archive.read(name) for name in binaries]
+    if fmi_version == 2:  # One universal library serves both kinds of Mac.
+        linux, universal = libraries
+        assert struct.unpack_from(">II", universal) == (0xCAFEBABE, 2)
+        (arm, _, *first), (x86, _, *second) = (struct.unpack_from(">4I", universal, at) for at in (8, 28))
+        libraries = [universal[first[0] :][: first[1]], linux, universal[second[0] :][: second[1]]]
+        assert (arm, x86) == (0x0100000C, 0x01000007) and len(universal) == sum(second)
+    heads = [b"\xcf\xfa\xed\xfe\x0c", b"\x7fELF\x02", b"\xcf\xfa\xed\xfe\x07"]
+    assert [library[:5] for library in libraries] == heads
     # With no binary for this machine, the runner builds one from the sources.
     assert commands_of(path, np.array([[4.0, 2.0]])).tolist() == [[8, 1, 2]]
 

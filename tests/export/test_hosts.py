@@ -96,10 +96,10 @@ class TestOMSimulator:
         chain, inputs = [("first.root", "second.u")], 'oms_setReal("m.s.first.u", 4)'
         assert totals(in_omsimulator(fmu_of("accumulator", kind), tmp_path, mode, chain, inputs)) == TOTALS
 
-    def test_a_ring_is_no_algebraic_loop(self, fmu_of, tmp_path, kind, mode):
+    def test_a_ring_is_an_algebraic_loop_only_while_it_initialises(self, fmu_of, tmp_path, kind, mode):
         ring = [("first.root", "second.u"), ("second.root", "first.u")]
         output = in_omsimulator(fmu_of("accumulator", kind), tmp_path, mode, ring, "")
-        assert "loop" not in output.lower()
+        assert output.count("alg. loop") == 1
         assert totals(output) == [20, 10]
 
     def test_a_warning_does_not_end_the_simulation(self, fmu_of, tmp_path, kind, mode):

@@ -138,7 +138,20 @@ def test_a_step_that_does_not_divide_the_sample_time_samples_at_the_next_point(h
     host.start()
     counts = [host.step(index * 0.03, 0.03, 1.0)[1] for index in range(11)]
     assert counts == [1, 1, 1, 1, 2, 2, 2, 3, 3, 3, 4]
-    assert host.log == []
+    assert len(host.log) == 1 and "should divide the sample time" in host.log[0]
+
+
+@only_model_exchange
+@pytest.mark.parametrize("completes_steps", [True, False])
+def test_a_host_without_time_events_still_gets_samples_and_one_warning(host, completes_steps):
+    host.start()
+    for time in 0.01 * np.arange(1, 101):
+        host.fmu.setTime(time)
+        if completes_steps:
+            host.fmu.completedIntegratorStep()
+        count = host.outputs()[1]
+    assert count == (11 if completes_steps else 10)
+    assert "no time events" in host.log[0] and sum("no time events" in line for line in host.log) == 1
 
 
 def test_skipped_samples_are_reported_once_and_the_clock_stays_on_its_grid(host):

@@ -36,7 +36,7 @@ def test_euler_is_converged_where_one_step_would_blow_up(tmp_path):
 
 @pytest.mark.parametrize(("name", "interface"), [("lag", "me"), ("euler", "cs")])
 def test_an_unstable_plant_is_converged(name, interface, tmp_path):
-    u = commands(100)
+    u = commands(100, seed=1)  # Those of seed 0 cancel to a thousandth of the usual growth.
     task = write_task(tmp_path, plant(name, interface), with_parameters(tau=-1), duration=10)
     assert_converged(run(task, u), lag(u, np.exp(0.1)))
 

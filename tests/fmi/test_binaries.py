@@ -42,7 +42,7 @@ def find(fmu, unpacked, interface="me"):
 
 def rebuilt(fmu, folder):
     """A folder that FMPy can simulate, around the library that is compiled for `fmu`."""
-    library = find(fmu, folder)
+    library = find(fmu, folder, "cs")
     place = folder / "binaries" / host_platform().folder(archive.read_description(fmu).fmiMajorVersion)
     place.mkdir(parents=True)
     shutil.copy(library, place)
@@ -109,7 +109,7 @@ def test_a_library_for_another_processor_is_passed_over(tmp_path, monkeypatch):
     description = archive.read_description(fmu)
     for name in ("linux-arm64", "darwin-arm64"):
         monkeypatch.setattr(binaries, "platform_name", lambda name=name: name)
-        monkeypatch.setattr(sources, "built_library", lambda *_: "compiled")
+        monkeypatch.setattr(sources, "built_library", lambda *_, **__: "compiled")
         folders, x86 = tmp_path / "binaries", PLATFORMS[name.replace("-arm", "")]
         (folders / x86.fmi3_folder).rename(folders / x86.fmi2_folder)
         (folders / PLATFORMS[name].fmi3_folder).rename(folders / "aside")

@@ -118,12 +118,12 @@ from fmu_env.fmi.unpacked import Unpacked
 
 bystander = fmu_env.make({str(truck)!r})
 bystander.reset()
-handling, problem = bystander._episodes.plants.handling, bystander.problem
+plan, problem = bystander._episodes.plants.plan, bystander.problem
 wires, unpacked, ends = experiment(problem).wiring, Unpacked(problem.plant), set()
 for _ in range(1100):
     exchange = allocate(2, wires.widths)
     exchange.active[:], exchange.inputs[:] = True, (900, 2, 1)
-    batch = Batch(unpacked.binary("me"), wires, handling, exchange, exchange.active)
+    batch = Batch(unpacked.binary(plan), wires, plan, exchange, exchange.active)
     assert not batch.reset() and not batch.step() and not batch.reset() and not batch.step()
     ends.add(exchange.outputs.tobytes())
     batch.close()

@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 import fmu_env
 from fmu_env.cli.main import app
 from fmu_env.compiler import compile_library, host_platform
-from fmu_env.fmi import banded, description
-from fmu_env.fmi.cvode import Cvode
+from fmu_env.fmi import description
 from fmu_env.fmi.description import Description
+from fmu_env.fmi.kernel import band
 from fmu_env.fmi.sources import FMI_HEADERS
 
 from support.tasks import write_task
@@ -95,9 +95,8 @@ def play(env, commands):
     return np.array([[*env.step([u])[-1]["signals"].values()] for u in commands])
 
 
-def band_width():
-    (solver,) = (each for each in gc.get_objects() if type(each) is Cvode and hasattr(each, "_band"))
-    return int(solver._band["width"])
+def band_width(env):
+    return int(env.plants._batch._instances["implicit"]["width"][0])
 
 
 def test_many_stiff_states_follow_scipy_when_a_new_coupling_appears(pipe):
@@ -109,9 +108,9 @@ def test_many_stiff_states_follow_scipy_when_a_new_coupling_appears(pipe):
 
 
 def test_an_episode_does_not_depend_on_the_couplings_of_the_one_before(pipe):
-    first, closed = play(pipe, [0.25, -0.5]), band_width()
+    first, closed = play(pipe, [0.25, -0.5]), band_width(pipe)
     play(pipe, [0.25, 1.0])
-    assert 0 < closed < band_width() < CELLS // 2
+    assert 0 < closed < band_width(pipe) < CELLS // 2
     np.testing.assert_array_equal(play(pipe, [0.25, -0.5]), first)
 
 
@@ -121,8 +120,8 @@ def test_a_band_that_needs_row_swaps_is_solved_as_by_numpy(width):
     matrix = np.triu(np.tril(random.normal(size=(size, size)), width), -width) * (1 - np.eye(size))
     factors, pivots, values = matrix.T.copy(), np.zeros(size, int), random.normal(size=size)
     expected = np.linalg.solve(matrix, values)
-    assert banded.factorise(factors, pivots, width)
-    banded.substitute(factors, pivots, width, values)
+    assert band.factorise(factors, pivots, width)
+    band.substitute(factors, pivots, width, values)
     np.testing.assert_allclose(values, expected)
 
 

@@ -64,7 +64,9 @@ def test_the_batch_behaves_as_stable_baselines_own_vec_env(task):
             returns += found[1]
             for row, (info, reference) in enumerate(zip(infos, references, strict=True)):
                 if found[2][row]:
-                    assert info.pop("episode")["r"] == pytest.approx(returns[row])
+                    assert info.pop("episode")["r"] == pytest.approx(
+                        returns[row] - info.get("limit_surcharge", 0), rel=1e-4
+                    )
                     returns[row] = 0
                     endings.add(info["TimeLimit.truncated"])
                 assert info == reference

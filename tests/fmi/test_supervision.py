@@ -198,7 +198,7 @@ def test_learners_are_told_which_step_is_broken(tmp_path):
         envs.append(fmu_env.make_vec(faulty_task(tmp_path), num_envs, workers=0, **options))
         return envs[0]
 
-    step = Collector(make_envs, 3, seed=0).step(torch.tensor(with_fault(1, [0, NAN, END])))
+    step = Collector(make_envs, 3, seed=0, discount=0.99).step(torch.tensor(with_fault(1, [0, NAN, END])))
     envs[0].close()
     assert step.valid.tolist() == [True, False, True] and step.over.tolist() == [False, True, True]
     assert step.next_observations.isfinite().all() and step.rewards.isfinite().all()

@@ -22,7 +22,7 @@ TYPED = """
     label = "größer"
     [inputs]
     u = 1
-    "load torque (N m)" = "10 * time"
+    "load torque (N m)" = { expr = "10 * time", hold = true }
     [actions]
     gear = { values = [1, 2, 3, 4] }
     enabled = { values = [false, true] }
@@ -62,7 +62,7 @@ def test_fmi_2_types(interface, tmp_path):
 
 @both_interfaces
 def test_fmi_3_sized_types(interface, tmp_path):
-    inputs = "".join(f'{name}_input = "where(time > 0, {value}, 1)"\n' for name, value in SIZED.items())
+    inputs = "".join(f'{name}_input = "where(time >= 0.1, {value}, 1)"\n' for name, value in SIZED.items())
     body = f'[inputs]\n{inputs}[observations]\nt = "time"'
     task = write_task(tmp_path, third_party_fmus()["Feedthrough3"], body, interface=interface)
     with opened(task, record=[f"{name}_output" for name in SIZED]) as env:

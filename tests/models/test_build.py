@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 
 from fmu_env.errors import FmuEnvError
+from fmu_env.fmi.sources import TUNED_ENTRY
 from fmu_env.workflow.build import _locate, build
 from fmu_env.workflow.library import LIBRARY, built_in_models, source_digest
-from fmu_env.workflow.vehicle_fmu import BUILT_IN_FMUS, DIGEST_ENTRY, LICENCES
+from fmu_env.workflow.vehicle_fmu import BUILT_IN_FMUS, LICENCES
 
 from support.openmodelica import needs_omc
 
@@ -35,7 +36,7 @@ def entries(fmu: Path) -> dict[str, bytes]:
 def assert_fit_to_ship(fmu: Path) -> None:
     files = entries(fmu)
     digest = source_digest(fmu.stem, built_in_models()[fmu.stem][0])
-    assert files[DIGEST_ENTRY].decode() == digest, f"{fmu} is stale: run 'fmu-env build'"
+    assert files[TUNED_ENTRY].decode() == digest, f"{fmu} is stale: run 'fmu-env build'"
     assert (
         files[f"documentation/licenses/{LICENCES.name}"].decode().split()
         == LICENCES.read_text("utf-8").split()

@@ -5,6 +5,7 @@ commit gave them. Never make either again. Their plants are the tests' own and b
 """
 
 import json
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -12,6 +13,9 @@ import pytest
 
 import fmu_env
 from fmu_env.controllers.registry import agent_type
+
+from support.plants import plant
+from support.tasks import write_task
 
 HERE = Path(__file__).parent
 RETURNS = json.loads((HERE / "format-1.json").read_bytes())
@@ -39,3 +43,25 @@ def test_it_evaluates_exports_and_resumes(runs, name):
     before = run.agent()
     resumed = fmu_env.train(run, out=run, resume=True, steps=before.steps + 1, progress=False)
     assert resumed.record.finished and (before.done or resumed.agent().steps > before.steps)
+
+
+def test_a_run_of_format_1_keeps_the_defaults_that_it_was_trained_with(runs, tmp_path):
+    """Its task is replaced by one on which each of them shows."""
+    folder = shutil.copytree(runs / "ppo", tmp_path / "run")
+    body = """
+        [actions]
+        u = { min = 0.5, max = 1 }
+        [observations]
+        seen = "clock + prev(u)"
+        [reward]
+        r = "-1"
+        [limits]
+        y = { max = 0.01 }
+    """
+    write_task(folder, plant("july"), body)
+    with fmu_env.make(folder) as env:
+        assert env.reset()[0] == [0] and env.step([1])[1:3] == (-1, True)
+    write_task(folder, plant("integrator"), "[inputs]\nu = 'time'\n[observations]\ny = 'y'")
+    with fmu_env.make(folder) as env:
+        env.reset()
+        assert env.step([])[0] == [0]

@@ -17,7 +17,7 @@ from unittest.mock import patch
 
 from fmu_env.fmi import remote, worker
 
-FACTORIES = ("Rig", "Shard")
+FACTORIES = ("Player", "Shard")
 _START, _ONE_AT_A_TIME = remote.Remote.__init__, threading.Lock()
 
 

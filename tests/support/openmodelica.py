@@ -1,5 +1,6 @@
 """OpenModelica's own simulation of the truck, as a reference that involves no FMU."""
 
+import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +12,10 @@ from fmu_env.workflow.library import LIBRARY
 from fmu_env.workflow.omc import modelica_string, run_omc
 
 needs_omc = pytest.mark.skipif(shutil.which("omc") is None, reason="OpenModelica's omc is not on PATH")
+needs_msl = pytest.mark.skipif(
+    not (shutil.which("omc") and any(Path(os.environ.get("OPENMODELICALIBRARY", "-")).glob("Modelica*"))),
+    reason="omc is missing, or OPENMODELICALIBRARY names no Modelica Standard Library",
+)
 
 START_VALUES = {"v_ref": 0, "a_ref": 0, "grade": 0, "engine_on": 0, "engine_speed": 130, "engine_torque": 0}
 

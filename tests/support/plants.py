@@ -35,7 +35,7 @@ class Variable:
 
     def __post_init__(self):
         if self.causality in ("parameter", "calculatedParameter"):
-            self.variability = "fixed"
+            self.variability = self.variability or "fixed"
         self.variability = self.variability or ("continuous" if self.type == "Real" else "discrete")
 
     @property
@@ -58,6 +58,7 @@ LAG = [
     Variable("gain", "parameter", 1),
     Variable("x0", "parameter", 0),
 ]
+SAMPLED = ("held", "sum", "samples")
 MODES = {"eco": 1, "normal": 2, "sport": 5}
 
 VARIANTS = {
@@ -130,6 +131,31 @@ VARIANTS = {
     ),
     # Once a solver step ends with x above 0.5, it asks for an event, in which `gain` drops to 0.
     "step_event": Variant("me"),
+    # "euler" for a tank: der(x) = u - 0.5 - relief, with relief = 300 * (x - 0.8) above 0.8.
+    "relief_valve": Variant("cs"),
+    # "euler" for der(x) = k * (u - x). k is 1e-4, but 19 once u has stayed near 0.3 for a second.
+    "resonance": Variant("cs", [Variable("dwell", "local")]),
+    # Adds 5 to u from 300 s on, by a clock that fmi2Reset leaves running.
+    "stale_clock": Variant("cs"),
+    # Its experiment starts on day 182, and `clock` shows its time.
+    "july": Variant(variables=[Variable("clock", "output")]),
+    # Starts at time 0, whatever it is told, and catches up in its first step.
+    "ignored_start": Variant("cs"),
+    # Fails at any other start time than 0.
+    "refused_start": Variant("cs"),
+    # Every 0.25 s from the start, `sum` gains 0.25 * `held`, `held` takes u, and `samples` counts. The first
+    # sample waits for an event that it announces for the start time.
+    "sampler": Variant("me", [Variable(name, "output", variability="discrete") for name in SAMPLED]),
+    # "fixed_step", with y as it was before each step, as from Simulink.
+    "fixed_step_late": Variant("cs"),
+    # Reads `gain` from the file that `file` names. If that is empty, it needs gain_table.txt.
+    "table": Variant(variables=[Variable("file", "parameter", "", "String")]),
+    # `boost` multiplies `gain`.
+    "tunable": Variant(variables=[Variable("boost", "parameter", 1, variability="tunable")]),
+    # Needs the modelDescription.xml beside its resources.
+    "self_reading": Variant("cs"),
+    # der(x) = u, and der(area) = x.
+    "integrator": Variant(variables=[Variable("area", "output"), Variable("der(area)", "local")]),
     # gear_out = gear + gear_offset; enabled_out = enabled xor inverted; label_length = bytes in label;
     # mode_out = mode if enabled else idle_mode; "bus.signal[1]" = 2 x + "load torque (N m)".
     "typed": Variant(
@@ -159,7 +185,9 @@ def plant(name, interfaces=None):
     interfaces = interfaces or offered
     if interfaces not in (("both", "me", "cs") if offered == "both" else (offered,)):
         raise ValueError(f"the plant '{name}' cannot be built with interfaces='{interfaces}'")
-    files = {f"sources/{source.name}": source.read_bytes() for source in sorted(SOURCES.iterdir())}
+    files = {
+        f"sources/{source.name}": source.read_bytes() for source in (SOURCES / "fmi2.c", SOURCES / "model.h")
+    }
     files["sources/variables.h"] = _header(name, interfaces).encode()
     files["modelDescription.xml"] = _description(name, interfaces)
     path = CACHE / hashlib.sha256(b"".join(files.values())).hexdigest()[:16] / f"{name}.fmu"
@@ -214,6 +242,8 @@ def _header(name, interfaces):
 def _kind(variable):
     if variable.causality == "input":
         return "c" if variable.variability == "continuous" else "d"
+    if variable.variability == "tunable":
+        return "d"
     return "p" if variable.causality == "parameter" else "r"
 
 
@@ -223,7 +253,7 @@ def _description(name, interfaces):
     if interfaces != "cs":
         SubElement(root, "ModelExchange", modelIdentifier=name)
     if interfaces != "me":
-        variable_step = str(name != "fixed_step").lower()
+        variable_step = str(name not in ("fixed_step", "fixed_step_late")).lower()
         SubElement(
             root, "CoSimulation", modelIdentifier=name, canHandleVariableCommunicationStepSize=variable_step
         )
@@ -237,6 +267,8 @@ def _description(name, interfaces):
             SubElement(items, "Item", name=item, value=str(value))
     if name.startswith("fixed_step"):
         SubElement(root, "DefaultExperiment", startTime="0", stepSize="0.01")
+    if name == "july":
+        SubElement(root, "DefaultExperiment", startTime="15724800", stopTime="15811200")
     _describe_variables(root, _numbered(name))
     return tostring(root, encoding="utf-8", xml_declaration=True)
 

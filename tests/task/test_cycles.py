@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import zipfile
@@ -6,9 +7,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import fmu_env
 from fmu_env.errors import TaskError
 from fmu_env.task import cycle_files, cycle_rows
 from fmu_env.task.cycles import builtin_cycles, load_cycle, save_cycle
+
+from support.plants import plant
+from support.tasks import write_task
 
 
 @pytest.fixture
@@ -331,3 +336,33 @@ def test_limits(module, limit, load, monkeypatch):
     monkeypatch.setattr(module, limit, 2)
     with pytest.raises(TaskError, match="limit"):
         load(LAYOUTS["plain"])
+
+
+def hill_task(folder, header, value, expression="cycle.grade"):
+    (folder / "trip.csv").write_text(f"{header}\n0,0,{value}\n1,36,{value}\n2,36,{value}\n", encoding="utf-8")
+    body = f"[scenario]\ncycle = 'trip.csv'\n[observations]\nseen = '{expression}'"
+    return write_task(folder, plant("lag"), body)
+
+
+@pytest.mark.parametrize(
+    ("header", "value", "grade"),
+    [
+        ("<t>,<v>,<grad>", 4, 0.04),
+        ("time (s),speed (km/h),Inclination (%)", 4, 0.04),
+        ("Tiempo (s),Velocidad (km/h),Pendiente (%)", 4, 0.04),
+        ("time (s),speed (km/h),Throttle (%)", 4, 0),
+        ("time (s),speed (km/h),gear", 4, 0),
+        ("time (s),speed (km/h),Nachylenie (%)", 0, 0),
+    ],
+)
+def test_a_task_gets_the_files_grade_or_zero_if_it_has_none(tmp_path, header, value, grade):
+    with fmu_env.make(hill_task(tmp_path, header, value)) as env:
+        assert env.reset()[0] == pytest.approx([grade])
+
+
+@pytest.mark.parametrize("name", ["Nachylenie (%)", "Altitude (m)", "road_pitch", "inclination"])
+def test_a_column_that_might_be_the_grade_is_named_to_a_task_that_needs_one(tmp_path, name):
+    header = f"time (s),speed (km/h),{name}"
+    with pytest.raises(TaskError, match=rf"{re.escape(name)}.*'grade \(%\)'"):
+        fmu_env.make(hill_task(tmp_path, header, 4))
+    fmu_env.make(hill_task(tmp_path, header, 4, "cycle.speed")).close()

@@ -184,14 +184,14 @@ def test_the_constraint_ends_the_episode_with_its_penalty(task, tmp_path):
     q = quantities(trace)
     outside = abs(q.soc - start) > margin
     assert outside.tolist() == [False] * (len(outside) - 1) + [True]
-    assert sum(trace.terms.values()) == pytest.approx(-q.m - 100 * q.peak * outside)
+    assert trace.terms["fuel"] + trace.terms["breach"] == pytest.approx(-q.m - 100 * q.peak * outside)
 
 
 def test_a_charge_term_alone_comes_with_the_fuel(tmp_path):
-    assert list(problem_with(tmp_path, "power-split", "soc-deficit").origin.file.reward) == ["fuel", "charge"]
+    assert list(problem_with(tmp_path, "fuel-cell", "soc-deficit").origin.file.reward) == ["fuel", "charge"]
     mixed = {"mine": "-speed", "keep": {"preset": "soc-deficit"}, "cost": {"preset": "money"}}
     terms = problem_with(tmp_path, "power-split", mixed).origin.file.reward
-    assert list(terms) == ["mine", "keep", "cost.fuel", "cost.electricity"]
+    assert list(terms) == ["mine", "keep", "cost.fuel", "cost.electricity", "lag"]
 
 
 def test_every_preset_is_tested_and_documented():

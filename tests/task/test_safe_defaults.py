@@ -3,7 +3,6 @@
 import math
 from contextlib import closing
 
-import numpy as np
 import pytest
 
 import fmu_env
@@ -21,41 +20,40 @@ def extending(folder, task, text):
 
 
 @pytest.mark.parametrize(
-    ("reward", "grams"),
-    [
-        ('preset = "fuel"', 100),
-        ('preset = "fuel"\nweight = 3\nforfeit = 200', 600),
-        ('preset = "fuel"\nweight = "1 + trip.progress"', 100),
-        ('preset = "soc-quadratic"\nweight = 7', 100),
-        ('a = { preset = "fuel", weight = 2 }\nb = { preset = "soc-deficit" }', 200),
-        ('preset = "money"\nfuel_price = 20', 200),
-    ],
+    ("preset", "unit"), [("fuel", 1), ("soc-deficit", 1), ("power", 43), ("money", 0.13)]
 )
-def test_with_a_preset_a_breach_costs_seconds_of_full_power(reward, grams, tmp_path):
-    """`grams` is for an engine that burns a gram a second."""
-    text = f"vehicle.max_fuel_rate_g = 1\nlimits.soc = {{ min = 0.2, penalty = 20 }}\n[reward]\n{reward}"
-    file = Problem.load(extending(tmp_path, "power-split", text)).origin.file
-    assert file.limits["soc"].penalty == pytest.approx(grams)
-
-
-@pytest.mark.parametrize(
-    ("penalty", "reward"),
-    [(1e6, '"fuel"'), (1, '{ preset = "fuel", forfeit = 0 }'), (0, '"sa-sac-code"'), (1, '{ a = "-1" }')],
-)
-def test_a_penalty_can_stay_as_it_is(penalty, reward, tmp_path):
-    text = f"limits.soc = {{ min = 0.2, penalty = {penalty} }}\nreward = {reward}"
-    assert Problem.load(extending(tmp_path, "power-split", text)).origin.file.limits["soc"].penalty == penalty
-
-
-@pytest.mark.parametrize("preset", ["fuel", "tanh", "power", "money"])
-def test_driving_on_earns_more_than_ending_the_episode(preset, tmp_path):
-    path = extending(tmp_path, "fuel-cell", f'reward = "{preset}"')
-    with closing(fmu_env.make(path, cycle="us06")) as env:
+def test_a_preset_on_a_built_in_task_gets_the_cost_of_lagging_and_the_usual_discount(preset, unit, tmp_path):
+    path = extending(tmp_path, "parallel-hev", f'reward = "{preset}"')
+    with closing(fmu_env.make(path, cycle="us06", flat=True, record=["cycle.speed - speed"])) as env:
         env.reset(seed=0)
-        rewards = np.array([env.step([-0.3])[1] for _ in range(300)])
-        penalty = env.task.file.limits["soc"].penalty
-    own_penalty = Problem.load("fuel-cell").origin.file.limits["soc"].penalty
-    assert own_penalty < -rewards @ 0.99 ** np.arange(300) < penalty
+        infos = [env.step([-1, 1, -1])[-1] for _ in range(25)]
+        assert "discount" not in env.task.file.agents["ppo"]
+    info = min(infos, key=lambda info: info["reward_terms"]["lag"])
+    lag = info["signals"]["cycle.speed - speed"]
+    assert lag > 0.3 and info["reward_terms"]["lag"] == pytest.approx(-2 * unit * (lag - 0.3))
+
+
+def test_a_discount_of_the_users_own_stays(tmp_path):
+    path = extending(tmp_path, "power-split", 'reward = "fuel"\nagents.ppo.discount = 0.92')
+    assert Problem.load(path).origin.file.agents["ppo"]["discount"] == 0.92
+
+
+@pytest.mark.parametrize(("action", "first"), [("min = 0.5, max = 1", 0.5), ("values = [-1, 0.75]", 0.75)])
+def test_the_first_value_of_an_action_is_inside_its_range(tmp_path, action, first):
+    body = f'[actions]\nu = {{ {action} }}\n[observations]\ny = "y"\nlast = "prev(u)"'
+    with closing(fmu_env.make(write_task(tmp_path, plant("lag"), body, delay=1), flat=True)) as env:
+        assert env.reset(seed=0)[0].tolist() == [0, first]
+        assert env.step([1])[0][0] == pytest.approx(first * (1 - math.exp(-0.1)))
+
+
+@pytest.mark.parametrize("interface", ["me", "cs"])
+def test_a_tunable_parameter_can_be_an_action_and_a_fixed_one_cannot(tmp_path, interface):
+    body = "[actions]\nboost = { min = 0, max = 2 }\n[inputs]\nu = 1\n[observations]\ny = 'y'"
+    with closing(fmu_env.make(write_task(tmp_path, plant("tunable"), body, interface=interface))) as env:
+        env.reset()
+        assert [env.step([1])[0] for _ in range(20)][-1] == pytest.approx(2 * (1 - math.exp(-2)), rel=1e-4)
+    with pytest.raises(TaskError, match="'gain' is fixed"):
+        fmu_env.make(write_task(tmp_path, plant("tunable"), body.replace("boost", "gain")))
 
 
 def test_an_action_can_have_a_start_of_its_own(tmp_path):

@@ -94,9 +94,12 @@ def test_a_task_extends_a_built_in_one(tmp_path):
     changes = "[parameters]\nmass = 1800\n[observations]\nsoc = 'soc'\n[agents.ppo]\nepochs = 9"
     (tmp_path / "mine.toml").write_text(f"extends = 'parallel-hev-preview'\nreward = 'fuel'\n{changes}")
     base, mine = (Problem.load(task).origin.file for task in ("parallel-hev-preview", tmp_path / "mine.toml"))
-    assert list(mine.parameters) == [*base.parameters, "mass"] and list(mine.reward) == ["fuel"]
+    assert list(mine.parameters) == [*base.parameters, "mass"] and list(mine.reward) == ["fuel", "lag"]
     assert list(mine.observations) == list(base.observations) and mine.observations["soc"].min is None
-    assert mine.agents["ppo"] == base.agents["ppo"] | {"epochs": 9} and mine.actions == base.actions
+    assert (
+        mine.agents["ppo"] | {"discount": 0.92} == base.agents["ppo"] | {"epochs": 9}
+        and mine.actions == base.actions
+    )
 
     (tmp_path / "mine.toml").write_text("extends = 'paralel-hev'")
     with pytest.raises(TaskError, match=r"mine\.toml: extends: .* Did you mean 'parallel-hev'"):

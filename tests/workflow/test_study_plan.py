@@ -41,7 +41,7 @@ def test_short_forms_are_crossed(tmp_path):
     recipe = found["sac, kappa=0.25, fuel-wear scale=7, argmax"].recipe
     file = recipe.problem.origin.file
     assert (recipe.training.agent, recipe.training.steps, file.conversion.kind) == ("sac", 500, ["argmax"])
-    assert list(file.reward) == ["fuel", "wear"] and "(1 - 0.25) * 7 *" in file.reward["wear"].expr
+    assert list(file.reward) == ["fuel", "wear", "lag"] and "(1 - 0.25) * 7 *" in file.reward["wear"].expr
 
 
 def test_labelled_overrides_reach_any_key(tmp_path):

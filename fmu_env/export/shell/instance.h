@@ -24,6 +24,7 @@ typedef struct {
     double time;
     int mode;
     int sampling; /* In an event that took a sample. */
+    int passed;   /* Evidence that the host runs on past a sample without its event. */
     uint64_t checksum; /* Set only while serialised. */
 } Memory;
 
@@ -105,13 +106,48 @@ static int enter(Instance *c, int mode) {
     return STATUS_OK;
 }
 
+static int report(Instance *c, Misuse misuse, double time) {
+    return warn(c, misuse_warning(&c->memory.sampler, &c->scratch, misuse, time));
+}
+
+/* Take the sample that is due, if there is one. */
+static int sample(Instance *c, double time, double host_step) {
+    Sampler *s = &c->memory.sampler;
+    int status = report(c, skips(s, time, host_step) ? SKIPPED : 0, time);
+    if (!begin_sample(s, time, host_step)) return status;
+    status |= warn(c, compute_sample(s, &c->scratch, time));
+    return status | report(c, misuse_of_sample(s, time, host_step), time);
+}
+
+static int is_overdue(const Instance *c) {
+    const Memory *m = &c->memory;
+    return m->mode == CONTINUOUS && !c->in_openmodelica && due(&m->sampler, m->time, 0) > m->sampler.taken;
+}
+
+/* A solver may try times beyond an event, but it completes no step there, nor does it try so many. */
+enum { TRIED_A_TIME = 1, COMPLETED_A_STEP = 16 };
+
 static int set_time(Instance *c, double time) {
     if (!isfinite(time)) return refuse(c, "The time must be finite.");
-    Sampler *s = &c->memory.sampler;
-    c->memory.time = time;
+    Memory *m = &c->memory;
+    int later = time > m->time;
+    m->passed = time < m->time || !is_overdue(c) ? 0 : m->passed + later * TRIED_A_TIME;
+    m->time = time;
     /* A host that runs on without the initial event never learns of any time event. */
-    int never_sampled = c->memory.mode == EVENT && s->taken == 0 && due(s, time, 0) > 10;
-    return never_sampled ? warn(c, no_event_warning(s)) : STATUS_OK;
+    int never_sampled = m->mode == EVENT && m->sampler.taken == 0 && due(&m->sampler, time, 0) > 10;
+    return report(c, never_sampled || (later && m->passed >= COMPLETED_A_STEP) ? NO_EVENTS : 0, time);
+}
+
+/* Where a host raises no events, a sample is taken when a step ends or an output is read. */
+static int sample_without_event(Instance *c) {
+    return c->memory.sampler.reported & NO_EVENTS && is_overdue(c) ? sample(c, c->memory.time, 0) : STATUS_OK;
+}
+
+/* Returns whether to ask for an event, as a host that ignores time events may still grant that. */
+static int complete_step(Instance *c) {
+    sample_without_event(c);
+    if (is_overdue(c)) c->memory.passed = COMPLETED_A_STEP;
+    return is_overdue(c);
 }
 
 static int exit_initialization(Instance *c) {
@@ -137,10 +173,11 @@ static int check_references(const Instance *c, const uint32_t references[], size
     return STATUS_OK;
 }
 
-/* Until initialisation ends, outputs follow the inputs. No getter advances the state. */
+/* Until initialisation ends, outputs follow the inputs. */
 static int prepare_to_get(Instance *c, const uint32_t references[], size_t count, Type type) {
     if (check_references(c, references, count, type, VARIABLES)) return STATUS_ERROR;
     if (c->memory.mode & STARTING) evaluate(&c->memory.sampler, &c->scratch);
+    sample_without_event(c);
     return STATUS_OK;
 }
 
@@ -177,9 +214,8 @@ static int do_step(Instance *c, double time, double step) {
     if (!isfinite(time + step) || step < 0)
         return refuse(c, "The time must be finite, and the step must not be negative.");
     Sampler *s = &c->memory.sampler;
-    int status = STATUS_OK, skipped = skips(s, time, step);
-    if (begin_sample(s, time, step)) status |= warn(c, compute_sample(s, &c->scratch, time));
-    if (skipped || skips(s, time + step, step)) status |= warn(c, skip_warning(s, &c->scratch, time));
+    int status = sample(c, time, step);
+    status |= report(c, skips(s, time + step, step) ? SKIPPED : 0, time);
     c->memory.time = time + step;
     return status;
 }
@@ -189,11 +225,10 @@ static int do_step(Instance *c, double time, double step) {
 static int update_discrete_states(Instance *c) {
     Memory *m = &c->memory;
     Sampler *s = &m->sampler;
-    int status = STATUS_OK;
-    if (skips(s, m->time, 0)) status |= warn(c, skip_warning(s, &c->scratch, m->time));
-    if (begin_sample(s, m->time, 0) || m->time == s->origin) m->sampling = 1;
-    if (m->sampling) status |= warn(c, compute_sample(s, &c->scratch, m->time));
-    return status;
+    double taken = s->taken;
+    int status = sample(c, m->time, 0), again = s->taken == taken && (m->sampling || m->time == s->origin);
+    m->sampling = again || s->taken > taken;
+    return again ? status | warn(c, compute_sample(s, &c->scratch, m->time)) : status;
 }
 
 static int enter_continuous_time(Instance *c) {

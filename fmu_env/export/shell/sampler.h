@@ -11,8 +11,11 @@ typedef struct {
     double next_state[STATES + 1]; /* After it. */
     double origin;                 /* The time of the first sample. */
     double taken;                  /* Samples taken or skipped. */
-    int holding, skip_reported;
+    int holding;
+    int reported;                  /* The misuses of which the host has been warned. */
 } Sampler;
+
+typedef enum { SKIPPED = 1, LATE = 2, PAST_THE_TRIP = 4, NO_EVENTS = 8 } Misuse;
 
 /* Memory that carries nothing from one call to the next. */
 typedef struct {
@@ -88,18 +91,28 @@ static int skips(const Sampler *s, double time, double host_step) {
     return s->taken > 0 && due(s, time, host_step) > s->taken + 1;
 }
 
-/* These two return a warning the first time, and then NULL. */
-static const char *skip_warning(Sampler *s, Scratch *scratch, double time) {
-    if (s->skip_reported) return NULL;
-    s->skip_reported = 1;
-    snprintf(scratch->warning, sizeof scratch->warning,
-             "The host skips samples at t = %g s. Step at the sample time, %g s, or a fraction of it.", time,
-             SAMPLE_TIME);
-    return scratch->warning;
+/* The misuse that the sample which was begun at `time` shows, or 0. */
+static Misuse misuse_of_sample(const Sampler *s, double time, double host_step) {
+    double elapsed = (s->taken - 1) * SAMPLE_TIME;
+    double slack = 0.01 * (host_step > 0 && host_step < SAMPLE_TIME ? host_step : SAMPLE_TIME);
+    int is_explained = s->reported & (SKIPPED | LATE | NO_EVENTS);
+    if (!is_explained && time - s->origin - elapsed > slack + 1e-6 * SAMPLE_TIME + 1e-7 * fabs(time)) return LATE;
+    const double *duration = TRIP_DURATION < 0 ? NULL : s->values + TRIP_DURATION;
+    return duration && elapsed > *duration + SAMPLE_TIME / 2 ? PAST_THE_TRIP : 0;
 }
 
-static const char *no_event_warning(Sampler *s) {
-    if (s->skip_reported) return NULL;
-    s->skip_reported = 1;
-    return "The host raises no events, so the controller takes no samples. In OpenModelica, start at time 0.";
+/* A warning the first time, and then NULL. */
+static const char *misuse_warning(Sampler *s, Scratch *scratch, Misuse misuse, double time) {
+    if (!misuse || s->reported & misuse) return NULL;
+    s->reported |= misuse;
+    const char *text =
+        misuse == SKIPPED ? "The host skips samples at t = %g s. Step at the sample time, %g s, or a fraction of it."
+        : misuse == LATE  ? "The sample at t = %g s is late. The host's step should divide the sample time, %g s."
+        : misuse == PAST_THE_TRIP
+            ? "At t = %g s the run is past trip_duration, so the controller acts as at the trip's end. "
+              "Set that parameter to the length of the run."
+            : "The host raises no time events by t = %g s. The controller needs one every %g s, and otherwise samples "
+              "when it can. In OpenModelica it takes no samples unless it starts at time 0.";
+    snprintf(scratch->warning, sizeof scratch->warning, text, time, SAMPLE_TIME);
+    return scratch->warning;
 }

@@ -120,7 +120,8 @@ fmi2Status fmi2CompletedIntegratorStep(fmi2Component c, fmi2Boolean no_rollback,
                                        fmi2Boolean *terminate) {
     IN_MODES(EVENT | CONTINUOUS);
     REQUIRE(event && terminate);
-    *event = *terminate = fmi2False;
+    *event = complete_step(c);
+    *terminate = fmi2False;
     return fmi2OK;
 }
 

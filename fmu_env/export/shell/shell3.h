@@ -136,7 +136,8 @@ fmi3Status fmi3CompletedIntegratorStep(fmi3Instance c, fmi3Boolean no_rollback, 
                                        fmi3Boolean *terminate) {
     IN_MODES(EVENT | CONTINUOUS);
     REQUIRE(event && terminate);
-    *event = *terminate = fmi3False;
+    *event = complete_step(c);
+    *terminate = fmi3False;
     return fmi3OK;
 }
 

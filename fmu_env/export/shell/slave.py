@@ -19,6 +19,13 @@ from pythonfmu.fmi2slave import Fmi2Slave
 # never took. This one makes up for it, so that they cannot be freed while in use.
 ctypes.pythonapi.Py_IncRef(ctypes.py_object(globals()))
 
+SKIPPED = "The host skips samples at t = {:g} s. Step at the sample time, {:g} s, or a fraction of it."
+LATE = "The sample at t = {:g} s is late. The host's step should divide the sample time, {:g} s."
+PAST_THE_TRIP = (
+    "At t = {:g} s the run is past trip_duration, so the controller acts as at the trip's end."
+    " Set that parameter to the length of the run."
+)
+
 
 class Controller(Fmi2Slave):
     def __init__(self, **arguments: Any) -> None:
@@ -26,6 +33,7 @@ class Controller(Fmi2Slave):
         resources = Path(self.resources)
         settings = json.loads((resources / "controller.json").read_bytes())
         self.step, self.signals, self.table = settings["step"], settings["signals"], settings["variables"]
+        self.trip_duration = settings["trip_duration"]
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         graph = (resources / "policy.onnx").read_bytes()
@@ -38,7 +46,7 @@ class Controller(Fmi2Slave):
         self.origin = 0.0  # The time of the first sample.
         self.taken = 0  # Samples taken or skipped.
         self.holding = False
-        self.skip_reported = False
+        self.reported: list[str] = []  # The misuses of which the host has been warned.
 
     def exit_initialization_mode(self) -> None:
         self._evaluate()
@@ -52,7 +60,8 @@ class Controller(Fmi2Slave):
         if not self.taken:
             self.origin = current_time
         due = self._due(current_time, step_size)
-        skips = due > self.taken + 1
+        if due > self.taken + 1:
+            self._report(SKIPPED, current_time)
         if due > self.taken:
             self.taken = due
             fault = self._evaluate()
@@ -61,12 +70,23 @@ class Controller(Fmi2Slave):
                     f"{fault} is not finite at t = {current_time:g} s. Holding the last commands.", fault
                 )
             self.holding = bool(fault)
-        skips = skips or self._due(current_time + step_size, step_size) > self.taken + 1
-        if skips and not self.skip_reported:
-            self.skip_reported = True
-            message = f"The host skips samples at t = {current_time:g} s."
-            self._warn(f"{message} Step at the sample time, {self.step:g} s, or a fraction of it.", "skip")
+            self._check_sample(current_time, step_size)
+        if self._due(current_time + step_size, step_size) > self.taken + 1:
+            self._report(SKIPPED, current_time)
         return True
+
+    def _check_sample(self, time: float, host_step: float) -> None:
+        elapsed = (self.taken - 1) * self.step
+        slack = 0.01 * min(host_step or self.step, self.step) + 1e-6 * self.step + 1e-7 * abs(time)
+        if time - self.origin - elapsed > slack and not {SKIPPED, LATE} & set(self.reported):
+            self._report(LATE, time)
+        elif self.trip_duration >= 0 and elapsed > self.values[self.trip_duration] + self.step / 2:
+            self._report(PAST_THE_TRIP, time)
+
+    def _report(self, misuse: str, time: float) -> None:
+        if misuse not in self.reported:
+            self.reported = [*self.reported, misuse]
+            self._warn(misuse.format(time, self.step), misuse)
 
     def _due(self, time: float, host_step: float) -> int:
         """How many samples are due by `time`, allowing for a host clock that runs a little behind."""
@@ -147,7 +167,7 @@ class Controller(Fmi2Slave):
         self._check(references, "String", 0)
 
     def _get_fmu_state(self) -> dict[str, Any]:
-        clock = [self.initialized, self.origin, self.taken, self.holding, self.skip_reported]
+        clock = [self.initialized, self.origin, self.taken, self.holding, self.reported]
         return {"values": list(self.values), "state": self.state.tolist(), "clock": clock}
 
     def _set_fmu_state(self, saved: dict[str, Any]) -> None:
@@ -155,4 +175,4 @@ class Controller(Fmi2Slave):
         if state.shape != self.state.shape or len(saved["values"]) != len(self.values):
             self._refuse("The state is not one of this FMU.")
         self.values, self.state = list(saved["values"]), state
-        self.initialized, self.origin, self.taken, self.holding, self.skip_reported = saved["clock"]
+        self.initialized, self.origin, self.taken, self.holding, self.reported = saved["clock"]

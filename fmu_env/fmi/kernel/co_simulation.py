@@ -1,6 +1,9 @@
-"""One tick of a Co-Simulation FMU."""
+"""The steps of a Co-Simulation FMU within a tick."""
+
+import numpy as np
 
 from fmu_env.fmi.kernel.events import MAX_EVENT_ITERATIONS, settle_event
+from fmu_env.fmi.kernel.inputs import set_moving_inputs
 from fmu_env.fmi.kernel.instance import (
     FMI_DISCARD,
     Call,
@@ -13,6 +16,8 @@ from fmu_env.fmi.kernel.instance import (
     flag,
     healthy,
     invoke,
+    period,
+    rounding,
     running,
     time_at,
 )
@@ -36,28 +41,36 @@ def _forgive_an_ending(fmu: Instance) -> None:
 
 
 @compiled
-def _substep(fmu: Instance, start: float, length: float) -> None:
-    end = start + length
-    for _ in range(MAX_EVENT_ITERATIONS):
-        flags = clear_results(fmu)
-        # FMI 2 ignores the last four arguments.
-        invoke(fmu, Call.DO_STEP, (start, length, 1, flags, flags + 4, flags + 8, address(fmu.result_time)))
-        fmu.ended |= flag(fmu, TERMINATE)
-        event_needed, early = flag(fmu, EVENT_NEEDED), flag(fmu, EARLY_RETURN)
-        _forgive_an_ending(fmu)
-        start = fmu.result_time[0] if early else end
-        if running(fmu) and fmu.event_mode and event_needed:
-            invoke(fmu, Call.ENTER_EVENT_MODE, ())
-            settle_event(fmu)
-        if not running(fmu) or end - start <= 1e-9 * length:
-            return
-        length = end - start
-    fail(fmu, Fault.TOO_MANY_STEPS, 0)
+def _do_step(fmu: Instance, end: float, length: float) -> bool:
+    """Returns whether the FMU asks for an event. It may then have stopped early."""
+    if fmu.moving.count:
+        # The value at the middle is of second order. A fixed step samples its input, as in its own simulator.
+        set_moving_inputs(fmu, fmu.time if fmu.fixed_step else fmu.time + length / 2)
+    flags = clear_results(fmu)
+    # FMI 2 ignores the last four arguments.
+    invoke(fmu, Call.DO_STEP, (fmu.time, length, 1, flags, flags + 4, flags + 8, address(fmu.result_time)))
+    fmu.ended |= flag(fmu, TERMINATE)
+    event_needed, early = flag(fmu, EVENT_NEEDED), flag(fmu, EARLY_RETURN)
+    _forgive_an_ending(fmu)
+    fmu.time = fmu.result_time[0] if early else end
+    return fmu.event_mode and event_needed
 
 
 @compiled
-def co_simulate(fmu: Instance) -> None:
-    length = fmu.step_numerator / (fmu.step_denominator * fmu.substeps)
-    for substep in range(fmu.substeps):
-        if running(fmu):
-            _substep(fmu, time_at(fmu, substep), length)
+def co_simulate(fmu: Instance, until: float, event_may_wait: bool) -> None:
+    """Sub-steps end early at `until` and at time events, unless their length is fixed."""
+    start, instant = time_at(fmu, 0), rounding(fmu)
+    whole = fmu.step_numerator / (fmu.step_denominator * fmu.substeps)
+    for _ in range(fmu.substeps + 100 * MAX_EVENT_ITERATIONS):
+        if not running(fmu) or fmu.time >= until - instant:
+            return
+        end = time_at(fmu, int(np.floor((fmu.time + instant - start) / period(fmu) * fmu.substeps)) + 1)
+        if not fmu.fixed_step:
+            end = until if until < end - instant else end
+            end = fmu.next_event if fmu.next_event <= end + instant else end
+        length = whole if abs(end - fmu.time - whole) <= instant else end - fmu.time
+        if (_do_step(fmu, end, length) or fmu.next_event <= fmu.time + instant) and running(fmu):
+            fmu.event_waits = True
+            if not (event_may_wait and fmu.time >= until - instant):
+                settle_event(fmu)
+    fail(fmu, Fault.TOO_MANY_STEPS, 0)

@@ -10,12 +10,21 @@ import math
 
 import numpy as np
 
-from fmu_env.fmi.kernel.instance import Instance, address, healthy
-from fmu_env.fmi.kernel.states import NEXT, NOW, SLOPE, TOLERANCE, TRIAL, try_derivatives
+from fmu_env.fmi.kernel.instance import Instance, address
+from fmu_env.fmi.kernel.states import (
+    LAST_SLOPE,
+    NEXT,
+    NOW,
+    SLOPE,
+    TOLERANCE,
+    TRIAL,
+    Weights,
+    can_go_on,
+    mix,
+    scaled_error,
+    try_derivatives,
+)
 from fmu_env.jit import compiled, inlined
-
-type Weights = tuple[float, ...]
-"""One for each slope. As a tuple, it has its loop unrolled."""
 
 SECOND = (1 / 5,)
 THIRD = (3 / 40, 9 / 40)
@@ -26,29 +35,22 @@ SOLUTION = (37 / 378, 0.0, 250 / 621, 125 / 594, 0.0, 512 / 1771)
 ERROR = (-277 / 64512, 0.0, 6925 / 370944, -6925 / 202752, -277 / 14336, 277 / 7084)
 # With the slope at the step's end, these raise Hermite's cubic to order 4, at nearly the least error.
 DENSE = (-1543 / 1536, 0.0, 6175 / 2688, -425 / 1024, 877 / 7168, -7 / 2, 5 / 2)
-FIFTH_SLOPE, LAST_SLOPE = SLOPE + 4, SLOPE + 6
+FIFTH_SLOPE = SLOPE + 4
 # The method is stable up to a step times eigenvalue of 3.7.
 STABILITY_BOUND = 2.5
-MAX_REJECTIONS = 40
-
-
-@inlined
-def _mix(work: np.ndarray, weights: Weights, index: int) -> float:
-    total = weights[0] * work[SLOPE, index]
-    for stage in range(1, len(weights)):
-        total += weights[stage] * work[SLOPE + stage, index]
-    return total
+# After so many steps in a tick, the implicit method may take over, even if the probe found it dearer.
+MANY_STEPS = 200
 
 
 @inlined
 def _stage(fmu: Instance, work: np.ndarray, weights: Weights, length: float, time: float) -> bool:
     for index in range(fmu.state_count):
-        work[TRIAL, index] = work[NOW, index] + length * _mix(work, weights, index)
+        work[TRIAL, index] = work[NOW, index] + length * mix(work, SLOPE, weights, index)
     return try_derivatives(fmu, time, address(work[TRIAL]), address(work[SLOPE + len(weights)]))
 
 
 @compiled
-def _attempt(fmu: Instance, work: np.ndarray, end: float) -> float:
+def explicit_attempt(fmu: Instance, work: np.ndarray, end: float) -> float:
     """Step into the row NEXT. Returns the worst state's error over its tolerance."""
     start, length = fmu.time, end - fmu.time
     if not (
@@ -61,22 +63,15 @@ def _attempt(fmu: Instance, work: np.ndarray, end: float) -> float:
         return math.inf
     worst = 0.0
     for index in range(fmu.state_count):
-        work[NEXT, index] = work[NOW, index] + length * _mix(work, SOLUTION, index)
-        allowed = work[TOLERANCE, index] + fmu.tolerance * abs(work[NEXT, index])
-        error = abs(length * _mix(work, ERROR, index)) / allowed
-        if not math.isfinite(error + allowed):
-            return math.inf
-        worst = max(worst, error)
-    return worst if worst > 1 or _can_go_on(fmu, work, end) else math.inf
-
-
-@inlined
-def _can_go_on(fmu: Instance, work: np.ndarray, end: float) -> bool:
-    """Whether the step ends within the model's range. The slope there begins the next step."""
-    sound = try_derivatives(fmu, end, address(work[NEXT]), address(work[LAST_SLOPE]))
-    for index in range(fmu.state_count):
-        sound &= math.isfinite(work[LAST_SLOPE, index])
-    return sound
+        work[NEXT, index] = work[NOW, index] + length * mix(work, SLOPE, SOLUTION, index)
+        worst = max(worst, scaled_error(fmu, work, index, length * mix(work, SLOPE, ERROR, index)))
+    if worst > 1:
+        return worst
+    if not can_go_on(fmu, work, end):
+        return math.inf
+    if fmu.steps > MANY_STEPS and _limited_by_stability(fmu, work, length):
+        fmu.stiffness += 1
+    return worst
 
 
 @compiled
@@ -84,43 +79,10 @@ def _limited_by_stability(fmu: Instance, work: np.ndarray, length: float) -> boo
     """The fifth stage lies at the step's end too, so the difference estimates the largest eigenvalue."""
     slopes, states = 0.0, 0.0
     for index in range(fmu.state_count):
-        apart = length * (_mix(work, SOLUTION, index) - _mix(work, FIFTH, index))
+        apart = length * (mix(work, SLOPE, SOLUTION, index) - mix(work, SLOPE, FIFTH, index))
         slopes += ((work[LAST_SLOPE, index] - work[FIFTH_SLOPE, index]) / work[TOLERANCE, index]) ** 2
         states += (apart / work[TOLERANCE, index]) ** 2
     return length**2 * slopes > STABILITY_BOUND**2 * states
-
-
-@compiled
-def explicit_step(fmu: Instance, work: np.ndarray, stop: float) -> float:
-    """Take one accepted step towards `stop`, leaving the FMU there. Returns the time reached, or NaN."""
-    if fmu.restart and not try_derivatives(fmu, fmu.time, address(work[NOW]), address(work[SLOPE])):
-        return math.nan
-    period = fmu.step_numerator / fmu.step_denominator
-    if fmu.restart:
-        # After a jump, the step that suited the last jump is a better guess than the one that followed it.
-        fmu.solver_step = min(fmu.solver_step, fmu.restart_step)
-    growth = 5.0
-    for _ in range(MAX_REJECTIONS):
-        # Equal steps up to `stop` leave no short one at the end.
-        steps = np.ceil((stop - fmu.time) / min(1.05 * fmu.solver_step, period / fmu.substeps) - 1e-6)
-        end = stop if steps <= 1 else fmu.time + (stop - fmu.time) / steps
-        length = end - fmu.time
-        if length <= 0 or not healthy(fmu):
-            break
-        error = _attempt(fmu, work, end)
-        # A step mostly fails at a kink, where the error shrinks more slowly than the order promises.
-        proposal = length * min(growth, max(0.1, 0.9 * error ** (-1 / 5 if error <= 1 else -1 / 3)))
-        if error <= 1:
-            # A step that `stop` cut short says little about the next one.
-            fmu.solver_step = max(proposal, fmu.solver_step) if proposal > length else proposal
-            if fmu.restart:
-                fmu.restart_step = fmu.solver_step
-            # Restarting CVODE at each tick costs about as much as this many explicit steps.
-            if period > (50 + fmu.state_count) * length and _limited_by_stability(fmu, work, length):
-                fmu.stiffness += 1
-            return end
-        fmu.solver_step, growth = proposal, 1.0
-    return math.nan
 
 
 @compiled
@@ -132,6 +94,6 @@ def explicit_interpolate(fmu: Instance, work: np.ndarray, end: float, time: floa
         change = work[NEXT, index] - work[NOW, index]
         first = length * work[SLOPE, index] - change
         second = change - length * work[LAST_SLOPE, index] - first
-        third = length * _mix(work, DENSE, index)
+        third = length * mix(work, SLOPE, DENSE, index)
         bend = first + share * (second + (1 - share) * third)
         work[TRIAL, index] = work[NOW, index] + share * (change + (1 - share) * bend)

@@ -1,13 +1,21 @@
 """The continuous states of a Model Exchange FMU, as both solvers use them."""
 
+import math
+
 import numpy as np
 
+from fmu_env.fmi.kernel.inputs import set_moving_inputs
 from fmu_env.fmi.kernel.instance import Call, Fault, Instance, address, healthy, invoke
-from fmu_env.jit import compiled
+from fmu_env.jit import compiled, inlined, keep_as_call
 
-# The rows of an instance's work array. Seven stage derivatives start at SLOPE.
-NOW, NEXT, TRIAL, NOMINAL, DECLARED_NOMINAL, PEAK, TOLERANCE, SLOPE = range(8)
-WORK_ROWS = SLOPE + 7
+# The rows of an instance's work array. DRIFT has the derivatives' own rate of change with time, and seven
+# stage derivatives start at SLOPE.
+NOW, NEXT, TRIAL, NOMINAL, DECLARED_NOMINAL, PEAK, TOLERANCE, DRIFT, SLOPE = range(9)
+LAST_SLOPE = SLOPE + 6
+WORK_ROWS = LAST_SLOPE + 1
+
+type Weights = tuple[float, ...]
+"""One for each stage. As a tuple, it has its loop unrolled."""
 
 SMALLEST_SCALE = 1e-6
 
@@ -22,6 +30,8 @@ def copy(target: np.ndarray, source: np.ndarray) -> None:
 def place(fmu: Instance, time: float, states: int) -> None:
     """Put the FMU at a time, with the states at an address."""
     invoke(fmu, Call.SET_TIME, (time,))
+    if fmu.moving.count and fmu.moving.piece:
+        set_moving_inputs(fmu, time)
     if fmu.state_count:
         invoke(fmu, Call.SET_STATES, (states, fmu.state_count))
 
@@ -29,6 +39,7 @@ def place(fmu: Instance, time: float, states: int) -> None:
 @compiled
 def try_derivatives(fmu: Instance, time: float, states: int, derivatives: int) -> bool:
     """Evaluate a trial point. It may lie outside the model's range, so a refusal is not yet a fault."""
+    keep_as_call()
     if not healthy(fmu):
         return False
     place(fmu, time, states)
@@ -37,6 +48,31 @@ def try_derivatives(fmu: Instance, time: float, states: int, derivatives: int) -
     if not accepted and fmu.fmi_status <= fmu.forgiven_status:
         fmu.fault = Fault.NONE.value
     return accepted
+
+
+@compiled
+def can_go_on(fmu: Instance, work: np.ndarray, end: float) -> bool:
+    """Whether a step ends within the model's range. The slope there begins the next step."""
+    sound = try_derivatives(fmu, end, address(work[NEXT]), address(work[LAST_SLOPE]))
+    for index in range(fmu.state_count):
+        sound &= math.isfinite(work[LAST_SLOPE, index])
+    return sound
+
+
+@inlined
+def mix(work: np.ndarray, first: int, weights: Weights, index: int) -> float:
+    """A state's weighted sum over the rows from `first` on."""
+    total = weights[0] * work[first, index]
+    for stage in range(1, len(weights)):
+        total += weights[stage] * work[first + stage, index]
+    return total
+
+
+@compiled
+def scaled_error(fmu: Instance, work: np.ndarray, index: int, error: float) -> float:
+    """A state's error in the row NEXT over its tolerance. Infinite if either is not finite."""
+    allowed = work[TOLERANCE, index] + fmu.tolerance * abs(work[NEXT, index])
+    return abs(error) / allowed if math.isfinite(error + allowed) else math.inf
 
 
 @compiled

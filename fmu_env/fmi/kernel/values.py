@@ -1,13 +1,13 @@
 """Moving values between float64 rows and an FMU's variables, with one FMI call for each type."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from fmu_env.fmi.kernel.instance import Instance, address, invoke
-from fmu_env.jit import compiled, inlined
+from fmu_env.jit import compiled, inlined, keep_as_call
 from fmu_env.variables import Variable
 
 STORAGE = ("Float64", "Float32", "Int8", "UInt8", "Int16", "UInt16", "Int32", "UInt32", "Int64", "UInt64")
@@ -30,10 +30,22 @@ class Transfer(NamedTuple):
     buffer: np.ndarray
 
 
-def plan_transfer(variables: Sequence[Variable], verb: str, fmi3: bool, functions: list[str]) -> Transfer:
-    """Plan to "Get" or "Set" the variables. The FMI functions that this needs join `functions`."""
+def plan_transfer(
+    variables: Sequence[Variable],
+    verb: str,
+    fmi3: bool,
+    functions: list[str],
+    only: Collection[int] | None = None,
+) -> Transfer:
+    """Plan to "Get" or "Set" the variables. The FMI functions that this needs join `functions`.
+
+    `only` picks some columns. The other elements of their arrays come along.
+    """
+    wanted = {(each.type, each.reference) for at, each in enumerate(variables) if only is None or at in only}
     by_type: dict[str, list[tuple[int, Variable]]] = defaultdict(list)
     for column, variable in enumerate(variables):
+        if (variable.type, variable.reference) not in wanted:
+            continue
         enumeration = "Int64" if fmi3 else "Integer"
         by_type[enumeration if variable.type == "Enumeration" else variable.type].append((column, variable))
 
@@ -71,6 +83,7 @@ def plan_transfer(variables: Sequence[Variable], verb: str, fmi3: bool, function
 
 @compiled
 def _load_converted(buffer: np.ndarray, storage: int, index: int) -> float:
+    keep_as_call()
     if storage == FLOAT32:
         return np.float64(buffer.view(np.float32)[index])
     if storage == INT32:
@@ -92,6 +105,7 @@ def _load_converted(buffer: np.ndarray, storage: int, index: int) -> float:
 
 @compiled
 def _store_converted(buffer: np.ndarray, storage: int, index: int, value: float) -> None:
+    keep_as_call()
     if storage == FLOAT32:
         buffer.view(np.float32)[index] = value
     elif storage <= UINT8:

@@ -24,6 +24,11 @@ static void restart(Plant *p) {
 fmi2Component fmi2Instantiate(fmi2String name, fmi2Type type, fmi2String guid, fmi2String resources,
                               const fmi2CallbackFunctions *callbacks, fmi2Boolean visible, fmi2Boolean log) {
     if (strcmp(guid, GUID) || !(type == fmi2ModelExchange ? HAS_ME : HAS_CS)) return NULL;
+    if (SELF_READING) {
+        char path[4096];
+        snprintf(path, sizeof path, "%s/../modelDescription.xml", resources + strlen("file://"));
+        if (access(path, R_OK)) return NULL;
+    }
     Plant *p = calloc(1, sizeof(Plant));
     p->type = type;
     p->logger = callbacks->logger;
@@ -39,8 +44,9 @@ void fmi2FreeInstance(fmi2Component c) { free(c); }
 fmi2Status fmi2Reset(fmi2Component c) {
     ENTER(ANY_TIME);
     if (FAILING_RESET) return FAIL("this plant cannot be reset");
-    double x = R(x);
+    double x = R(x), age = p->age;
     restart(p);
+    p->age = age;
     p->leftover = x;
     return fmi2OK;
 }
@@ -48,7 +54,8 @@ fmi2Status fmi2Reset(fmi2Component c) {
 fmi2Status fmi2SetupExperiment(fmi2Component c, fmi2Boolean has_tolerance, fmi2Real tolerance, fmi2Real start,
                                fmi2Boolean has_stop, fmi2Real stop) {
     ENTER(INSTANTIATED);
-    p->time = p->start_time = start;
+    if (REFUSED_START && start != 0) return FAIL("the start time must be 0");
+    p->time = p->start_time = IGNORED_START ? 0 : start;
     return fmi2OK;
 }
 
@@ -61,6 +68,7 @@ fmi2Status fmi2EnterInitializationMode(fmi2Component c) {
 
 fmi2Status fmi2ExitInitializationMode(fmi2Component c) {
     ENTER(INITIALISING);
+    if (read_table(p) != fmi2OK) return fmi2Error;
     set_initial_state(p);
     p->mode = p->type == fmi2ModelExchange ? EVENT : STEPPING;
     return fmi2OK;
@@ -109,6 +117,7 @@ ACCESSORS(String, string, snprintf(p->string[vr[i]], sizeof *p->string, "%s", in
 
 fmi2Status fmi2DoStep(fmi2Component c, fmi2Real time, fmi2Real step, fmi2Boolean no_rollback) {
     ENTER(STEPPING);
+    if (IGNORED_START) step += time - p->time, time = p->time;
     if (step <= 0 || fabs(time - p->time) > 1e-9 * (1 + fabs(time)))
         return FAIL("a step of %g s from %g s was asked at %g s", step, time, p->time);
     if (misbehave(p) != fmi2OK) return fmi2Error;
@@ -137,6 +146,7 @@ fmi2Status fmi2GetRealStatus(fmi2Component c, const fmi2StatusKind kind, fmi2Rea
 fmi2Status fmi2EnterEventMode(fmi2Component c) {
     ENTER(EVENT | CONTINUOUS);
     p->mode = EVENT;
+    p->entered_event = 1;
     return fmi2OK;
 }
 

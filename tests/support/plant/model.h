@@ -20,9 +20,10 @@ typedef struct {
     char string[SLOTS][256];
     double time, start_time;
     double leftover; /* what a stale reset keeps */
+    double age;      /* the clock that a reset keeps */
     double left;     /* the state that this instance last put in the shared place */
     double error;    /* added to y */
-    int sharing, wants_to_end;
+    int sharing, wants_to_end, entered_event;
     Mode mode;
     fmi2Type type;
     fmi2CallbackLogger logger;
@@ -74,10 +75,33 @@ static void set_initial_state(Plant *p) {
     share_state(p);
 }
 
+static fmi2Status read_table(Plant *p) {
+#if TABLE
+    const char *name = *p->string[V_file] ? p->string[V_file] : "gain_table.txt";
+    FILE *file = fopen(name, "r");
+    if (!file) return FAIL("cannot open %s", name);
+    if (fscanf(file, "%lf", &R(gain)) != 1) R(gain) = -1;
+    fclose(file);
+#endif
+    return fmi2OK;
+}
+
+static double drive(Plant *p) {
+#if TUNABLE
+    return R(boost) * R(gain) * R(u);
+#endif
+    return R(gain) * R(u) + (STALE_CLOCK && p->age >= 300 ? 5 : 0);
+}
+
 static void evaluate(Plant *p) {
-    R(der_x) = (R(gain) * R(u) - R(x)) / R(tau);
+    R(der_x) = (drive(p) - R(x)) / R(tau);
     R(y) = R(x) + p->error;
-#if STIFF
+#if JULY
+    R(clock) = p->time;
+#elif INTEGRATOR
+    R(der_x) = R(u);
+    R(der_area) = R(x);
+#elif STIFF
     R(der_z) = (R(x) - R(z)) / FAST_TIME_CONSTANT;
     R(y) = R(z);
 #elif CHAOTIC
@@ -152,13 +176,22 @@ static void runge_kutta(Plant *p, double step) {
 
 /* The co-simulation solver. */
 static fmi2Status advance(Plant *p, double step) {
-    double target = R(gain) * R(u);
-#if CHAOTIC
+    double target = drive(p), before = R(x);
+    p->age += step;
+#if RELIEF_VALVE
+    return R(x) += step * (R(u) - 0.5 - 300 * fmax(R(x) - 0.8, 0)), fmi2OK;
+#elif RESONANCE
+    R(x) += step * (target - R(x)) * (R(dwell) > 1 - 1e-9 ? 19 : 1e-4);
+    return R(dwell) = fabs(R(u) - 0.3) < 0.01 ? R(dwell) + step : 0, fmi2OK;
+#elif INTEGRATOR
+    R(area) += step * (R(x) + step * R(u) / 2);
+    return R(x) += step * R(u), fmi2OK;
+#elif CHAOTIC
     return runge_kutta(p, step), fmi2OK;
 #elif COUNTING
     I(calls)++;
 #endif
-    if (FIXED_STEP || FIXED_STEP_MULTIPLES) {
+    if (FIXED_STEP || FIXED_STEP_MULTIPLES || FIXED_STEP_LATE) {
         long count = lround(step / FIXED_STEP_SIZE);
         if (count < 1 || fabs(step / FIXED_STEP_SIZE - count) > 1e-6 || (FIXED_STEP && count != 1))
             return FAIL("a step of %g s does not fit the fixed step of %g s", step, FIXED_STEP_SIZE);
@@ -173,6 +206,7 @@ static fmi2Status advance(Plant *p, double step) {
     } else {
         R(x) = target + (R(x) - target) * exp(-step / R(tau));
     }
+    if (FIXED_STEP_LATE) p->error = before - R(x);
     if (NOISY) {
         struct timespec now;
         timespec_get(&now, TIME_UTC);
@@ -185,7 +219,15 @@ static int wants_step_event(Plant *p) { return STEP_EVENT && R(x) > 0.5 && R(gai
 
 static void handle_events(Plant *p, fmi2EventInfo *info) {
     if (wants_step_event(p)) R(gain) = 0;
-#if EVENTS
+#if SAMPLER
+    if (p->entered_event && p->time >= p->start_time + 0.25 * R(samples) - 1e-9) {
+        R(sum) += 0.25 * R(held);
+        R(held) = R(u);
+        R(samples)++;
+    }
+    info->nextEventTimeDefined = fmi2True;
+    info->nextEventTime = p->start_time + 0.25 * R(samples);
+#elif EVENTS
     if (R(x) >= R(level)) {
         R(x) = 0;
         R(crossed_at) = p->time;
