@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 import fmu_env
+from fmu_env.report.figures import Figures
 from fmu_env.task.cycles import builtin_cycles
-from fmu_env.workflow.figures import Figures
 
 VEHICLES = ("series-truck", "parallel-hev", "power-split", "fuel-cell", "battery-ultracap")
 RIVALS = ("ecms", "mpc", "a-ecms", "rule")

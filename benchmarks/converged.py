@@ -10,7 +10,8 @@ import numpy as np
 from fmpy.fmi2 import FMU2Model
 from scipy.integrate import odeint
 
-from fmu_env.storage import cache_folder, replacing
+from fmu_env.cache import cache_folder
+from fmu_env.storage import replacing
 
 TOLERANCE = 1e-11
 

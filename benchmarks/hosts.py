@@ -10,7 +10,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -30,9 +29,9 @@ class Row(NamedTuple):
 
 
 def with_delay(problem: Problem, ticks: int) -> Problem:
-    file = problem.origin.file
+    file = problem.file
     plant = file.plant.model_copy(update={"delay": ticks})
-    return Problem(replace(problem.origin, file=file.model_copy(update={"plant": plant})))
+    return problem.changed(plant=plant)
 
 
 def in_host(script: str, *arguments: object) -> tuple[float, float]:
@@ -43,7 +42,7 @@ def in_host(script: str, *arguments: object) -> tuple[float, float]:
 
 def rows(run: fmu_env.Run, folder: Path) -> Iterator[Row]:
     """First the env as the run was trained. Hosts that are not installed are left out."""
-    delay = run.problem.origin.file.plant.delay
+    delay = run.problem.file.plant.delay
     (result,) = fmu_env.evaluate(run, report=False)
     yield Row("The env", "1", delay, result["fuel_g"], result["soc_final"])
     fmu = fmu_env.export_controller(run, "native", out=folder, platforms=["host"])["native"]
@@ -63,7 +62,7 @@ def rows(run: fmu_env.Run, folder: Path) -> Iterator[Row]:
 
 
 def print_table(run: fmu_env.Run) -> None:
-    file = run.problem.origin.file
+    file = run.problem.file
     with tempfile.TemporaryDirectory() as folder:
         table = list(rows(run, Path(folder)))
     print(f"\nTrained with `delay = {file.plant.delay}`:\n")

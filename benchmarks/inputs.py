@@ -11,10 +11,10 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import numpy as np
 
 import fmu_env
+from fmu_env.cache import cache_folder
 from fmu_env.compiler import compile_library, host_platform
 from fmu_env.envs.problem import Problem
-from fmu_env.fmi.sources import FMI_HEADERS
-from fmu_env.storage import cache_folder
+from fmu_env.fmi.load.sources import FMI_HEADERS
 from fmu_env.task.cycles import Cycle, save_cycle
 from fmu_env.workflow.build import build
 
@@ -111,7 +111,7 @@ def truck_run() -> Path:
         fmu_env.train(TRUCK, "ppo", steps=200_000, out=folder / "run", progress=False)
 
     truck = Problem.load(TRUCK)
-    return kept("truck", (truck.origin.path.read_text(), truck.plant.digest), fill) / "run"
+    return kept("truck", (truck.file.path.read_text(), truck.plant.digest), fill) / "run"
 
 
 def truck_controller() -> Path:

@@ -54,9 +54,9 @@ def training(steps: int) -> Times:
 
 
 def on_a_trip(seconds: int) -> Times:
-    from fmu_env.workflow.closed_loop import GraphController, drive
-    from fmu_env.workflow.figures import figures
-    from fmu_env.workflow.report.evaluation import write_report
+    from fmu_env.report.evaluation import write_report
+    from fmu_env.report.figures import figures
+    from fmu_env.runs.closed_loop import GraphController, drive
 
     run, trip, evaluate, cosim = (
         fmu_env.Run(inputs.truck_run()),

@@ -12,7 +12,7 @@ from statistics import mean
 from controller_fmu import build_host, step_time
 
 import fmu_env
-from fmu_env.workflow.figures import Figures
+from fmu_env.report.figures import Figures
 
 AGENTS = ("sac-ffn", "sac-gru", "sac-dt")
 PAPER_SIZE = {"context": 100, "width": 128, "heads": 4, "hidden": [128, 128]}

@@ -17,7 +17,7 @@ from fmpy_env import without_chatter
 from measure import is_quick, pace, row, table
 
 import fmu_env
-from fmu_env.envs.episodes import experiment
+from fmu_env.envs.batch import experiment
 from fmu_env.fmi.plants import Plants
 
 

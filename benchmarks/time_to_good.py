@@ -20,12 +20,12 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 from truck_by_hand import TRUCK, TruckEnv
 
 import fmu_env
-from fmu_env.task.synthesis import synthesised
-from fmu_env.workflow.fairness import verdict
-from fmu_env.workflow.report.metrics import read_metrics
+from fmu_env.report.training_curves import read_metrics
+from fmu_env.task.cycles.synthesis import synthesised
+from fmu_env.vehicles.dp_gap import verdict
 
 GOOD = 3.0
-DISCOUNT = TRUCK.origin.file.agents["ppo"]["discount"]
+DISCOUNT = TRUCK.file.agents["ppo"]["discount"]
 PEERS = {"PPO": (sb3.PPO, 4_096), "SAC": (sb3.SAC, 1_000)}
 
 type Attempt = tuple[int, float, float, float | None]
@@ -54,7 +54,7 @@ def ours(seed: int, folder: Path) -> Iterator[Attempt]:
 
 def theirs(name: str, seed: int, folder: Path) -> Iterator[Attempt]:
     dp = fmu_env.train(TRUCK, "dp", out=folder / "dp", resume=True, progress=False)
-    optimum, vehicle = dp.agent().optimum(TRUCK, 0), TRUCK.origin.file.vehicle  # type: ignore[attr-defined]
+    optimum, vehicle = dp.agent().optimum(TRUCK, 0), TRUCK.file.vehicle  # type: ignore[attr-defined]
     assert vehicle
     synthesised.cache_clear()
     (algorithm, interval), judged, started = PEERS[name], TruckEnv(whole_trip=True), time.perf_counter()

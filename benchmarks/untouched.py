@@ -27,9 +27,9 @@ from measure import command, row, table
 
 import fmu_env
 from fmu_env.envs.problem import Problem
-from fmu_env.fmi.convergence import PROMISED_ERROR
+from fmu_env.fmi.probe.convergence import PROMISED_ERROR
+from fmu_env.modelica.omc import modelica_string, run_omc
 from fmu_env.workflow.build import build
-from fmu_env.workflow.omc import modelica_string, run_omc
 
 MODELS = ("MslHybrid", "DualClutch", "DcDrive", "PackCooling")
 ENVS, TARGET, MOST_SUBSTEPS = 64, 5, 512

@@ -14,7 +14,7 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 from measure import is_quick, pace, row, table
 
 import fmu_env
-from fmu_env.fmi.pool import usable_cores
+from fmu_env.workers.cores import usable_cores
 
 COUNTS = {LAG: (1, 16, 256, 4096), TRUCK: (1, 16, 256, 4096), STIFF: (16,), SLOW: (16,)}
 QUICK_COUNTS = {LAG: (16,)}

@@ -9,7 +9,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -22,8 +21,8 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
 import fmu_env
 from fmu_env.envs.problem import Problem
-from fmu_env.fmi.pool import usable_cores
 from fmu_env.task.cycles import load_cycle
+from fmu_env.workers.cores import usable_cores
 
 # The outputs whose errors count: what each vehicle consumes, the charge that it manages, and its speed.
 CHECKED = {
@@ -71,8 +70,8 @@ class Race:
 
     def __init__(self, problem: Problem, cycle: str, envs: int) -> None:
         self.problem, self._envs = _unending(problem).on(cycle, repeat=1), envs
-        self._checked, self._parts = CHECKED[problem.origin.name], problem.task().actions
-        self._parameters = {name: each.value for name, each in problem.origin.file.parameters.items()}
+        self._checked, self._parts = CHECKED[problem.file.name], problem.task().actions
+        self._parameters = {name: each.value for name, each in problem.file.parameters.items()}
         speeds = load_cycle(cycle, Path()).columns["speed"]
         self._trace = np.column_stack([speeds[:-1], np.diff(speeds)]).tolist()
 
@@ -167,9 +166,9 @@ class Race:
 
 def _unending(problem: Problem) -> Problem:
     """Limits are still checked, but lie where random commands cannot end an episode."""
-    file = problem.origin.file
+    file = problem.file
     limits = {name: each.model_copy(update={"min": -1, "max": 2}) for name, each in file.limits.items()}
-    return Problem(replace(problem.origin, file=file.model_copy(update={"limits": limits})))
+    return problem.changed(limits=limits)
 
 
 def _peer(fmu: Path, parameters: dict[str, float], **options: Any) -> FmpyEnv:

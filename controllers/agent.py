@@ -8,7 +8,7 @@ from pydantic import Field, PositiveInt
 
 from fmu_env.controllers.policy import Actor
 from fmu_env.envs.vector import VectorEnv
-from fmu_env.task.conversion_table import Conversion
+from fmu_env.task.actions.conversion_table import Conversion
 from fmu_env.task.schema import Observation
 from fmu_env.task.tables import Table
 from fmu_env.task.task import Task
@@ -19,7 +19,7 @@ type MakeEnvs = Callable[..., VectorEnv]
 
 
 class Settings(Table):
-    steps: PositiveInt
+    steps: PositiveInt = 100_000
     """The budget in environment steps, where none is given."""
     num_envs: PositiveInt | None = None
     """By default the agent chooses, to suit the budget."""
@@ -30,7 +30,7 @@ class Settings(Table):
 class Agent(ABC):
     """Draws its random numbers from torch's global generator, which the training loop seeds and saves."""
 
-    settings_type: ClassVar[type[Settings]]
+    settings_type: ClassVar[type[Settings]] = Settings
     deployable: ClassVar[bool] = True
     """False for a reference that only evaluates. It needs no actor, and its run holds no policy."""
     inherited_settings: ClassVar[tuple[str, ...]] = ()
@@ -53,12 +53,17 @@ class Agent(ABC):
     @classmethod
     def observations_for(cls, task: Task) -> dict[str, Observation]:
         """The observations that it needs. By default, these are the task's own."""
-        return task.origin.file.observations
+        return task.written.observations
 
     @classmethod
-    @abstractmethod
     def default_envs(cls, steps: int) -> int:
         """How many environments suit a budget."""
+        return 16
+
+    @classmethod
+    def needs_reward(cls, task: Task) -> bool:
+        """On a vehicle, a controller may go by the charge-corrected cost."""
+        return not task.file.vehicle
 
     def check(self) -> None:  # noqa: B027
         """Object to what this machine cannot do, before a training starts."""
@@ -77,19 +82,22 @@ class Agent(ABC):
     def conclude(self) -> None:  # noqa: B027
         """Called when training ends. A RunError says that the result must not count as finished."""
 
-    @abstractmethod
     def parts(self) -> dict[str, Any]:
-        """Whatever a checkpoint must hold: modules, optimisers and other things with a `state_dict`."""
+        """What a checkpoint holds beside the actor: modules, optimisers, anything with a `state_dict`."""
+        return {}
+
+    def _all_parts(self) -> dict[str, Any]:
+        return ({"actor": self.actor} if self.deployable else {}) | self.parts()
 
     def start_from(self, state: dict[str, Any]) -> None:
         """Take over what another agent of this kind has learned, from its `state_dict`."""
         raise NotImplementedError
 
     def state_dict(self) -> dict[str, Any]:
-        parts = {name: part.state_dict() for name, part in self.parts().items()}
+        parts = {name: part.state_dict() for name, part in self._all_parts().items()}
         return {"steps": self.steps, "done": self.done} | parts
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.steps, self.done = state["steps"], state.get("done", False)
-        for name, part in self.parts().items():
+        for name, part in self._all_parts().items():
             part.load_state_dict(state[name])

@@ -8,10 +8,10 @@ from torch import Tensor
 
 from fmu_env.controllers.trees import Trees
 from fmu_env.errors import FmuEnvError
+from fmu_env.task.cycles.trip import TICK, TIME, TRIP_DURATION
+from fmu_env.task.expressions.tree import Node, Signal, Source, apply, depths, slot, substitute, where
 from fmu_env.task.signals import controller_signals
 from fmu_env.task.task import Task
-from fmu_env.task.tree import Node, Signal, Source, apply, depths, slot, substitute, where
-from fmu_env.task.trip import TICK, TIME, TRIP_DURATION
 
 
 class Actor(torch.nn.Module):

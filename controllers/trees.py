@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fmu_env.task.tree import Constant, Node, Operation, Signal, ordered
+from fmu_env.task.expressions.tree import Constant, Node, Operation, Signal, ordered
 
 SMALLEST_BLOCK = 16
 

@@ -13,19 +13,24 @@ from fmu_env.catalog import builtin_tasks
 from fmu_env.errors import FmuEnvError, PlantError, RunError, TaskError
 
 if TYPE_CHECKING:
+    from fmu_env.controllers.agent import Agent, Settings
+    from fmu_env.controllers.policy import Actor
     from fmu_env.envs.factory import make, make_sb3, make_vec
+    from fmu_env.runs.run import Run
+    from fmu_env.studies.study import study
     from fmu_env.workflow.cosim import cosim
     from fmu_env.workflow.evaluate import evaluate
     from fmu_env.workflow.export import export_controller
-    from fmu_env.workflow.run import Run
-    from fmu_env.workflow.study import study
     from fmu_env.workflow.train import train
 
 __all__ = [
+    "Actor",
+    "Agent",
     "FmuEnvError",
     "PlantError",
     "Run",
     "RunError",
+    "Settings",
     "TaskError",
     "cosim",
     "evaluate",
@@ -45,8 +50,11 @@ _MODULES = {
     "evaluate": "workflow.evaluate",
     "export_controller": "workflow.export",
     "cosim": "workflow.cosim",
-    "study": "workflow.study",
-    "Run": "workflow.run",
+    "study": "studies.study",
+    "Run": "runs.run",
+    "Agent": "controllers.agent",
+    "Settings": "controllers.agent",
+    "Actor": "controllers.policy",
 }
 
 

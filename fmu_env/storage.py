@@ -1,4 +1,4 @@
-"""Where fmu-env keeps files between runs, and how it replaces them safely."""
+"""Replacing a file safely."""
 
 import os
 import time
@@ -6,17 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import platformdirs
-
 REPLACE_ATTEMPTS, REPLACE_PAUSE = 10, 0.05
-
-
-def cache_folder(kind: str) -> Path:
-    """The folder for one kind of cached result. Anything in it may be deleted at any time."""
-    root = os.environ.get("FMU_ENV_CACHE") or platformdirs.user_cache_dir("fmu-env")
-    folder = Path(root).resolve() / kind
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
 
 
 @contextmanager
@@ -30,6 +20,10 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield draft
         _replace(draft, path)
+    except OSError as error:  # A full disk names no file, and the draft's name would mean nothing.
+        if error.filename in (None, str(draft)):
+            error.filename = str(path)
+        raise
     finally:
         draft.unlink(missing_ok=True)
 
@@ -46,3 +40,8 @@ def _replace(draft: Path, path: Path) -> None:
     except PermissionError as error:
         reason = "Cannot replace a file that is protected, or open in another program"
         raise PermissionError(error.errno, reason, str(path)) from None
+
+
+def as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

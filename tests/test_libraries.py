@@ -29,7 +29,7 @@ def test_onnx_runtime_keeps_no_telemetry(tmp_path):
     """With telemetry on, loading it stores a device identifier and events under the home folder."""
     environment = {"HOME": str(tmp_path), "PATH": os.environ["PATH"]}
     subprocess.run(
-        [sys.executable, "-c", "import fmu_env.export.graph as g; g.onnxruntime.SessionOptions()"],
+        [sys.executable, "-c", "import fmu_env.export.graphs.graph as g; g.onnxruntime.SessionOptions()"],
         env=environment,
         check=True,
     )

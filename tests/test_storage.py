@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from fmu_env import storage
+from fmu_env.runs.metrics import write_metrics
 from fmu_env.storage import replacing
-from fmu_env.workflow.metrics import write_metrics
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ from fmu_env.controllers.adp.gain_fit import GainFit
 from fmu_env.controllers.adp.learner import Weights
 from fmu_env.controllers.policy import Actor
 from fmu_env.controllers.trees import Trees
+from fmu_env.task.expressions.tree import Node, apply, folded, slot, substitute, total
 from fmu_env.task.regulator import Regulator
-from fmu_env.task.tree import Node, apply, folded, slot, substitute, total
 
 
 class AdpActor(Actor):

@@ -8,21 +8,21 @@ import torch
 from pydantic import PositiveInt
 
 from fmu_env.controllers.adp import AGENTS
-from fmu_env.controllers.adp.aci import Aci, AciGains
 from fmu_env.controllers.adp.actor import AdpActor
 from fmu_env.controllers.adp.gain_fit import REACH
-from fmu_env.controllers.adp.irl import Irl, IrlGains, ReplayGains
-from fmu_env.controllers.adp.law import Gains, Law
-from fmu_env.controllers.adp.learner import Learner, Report, Weights
+from fmu_env.controllers.adp.laws.aci import Aci, AciGains
+from fmu_env.controllers.adp.laws.irl import Irl, IrlGains, ReplayGains
+from fmu_env.controllers.adp.laws.law import Gains, Law
+from fmu_env.controllers.adp.laws.off_policy import OffPolicyGains, OffPolicyLaw
+from fmu_env.controllers.adp.laws.robust import Robust, RobustGains
+from fmu_env.controllers.adp.laws.spi import Spi, SpiGains
+from fmu_env.controllers.adp.learner import LawLearner, LawProgress, Weights
+from fmu_env.controllers.adp.loop_worker import LoopWorker
 from fmu_env.controllers.adp.model import obstacle
-from fmu_env.controllers.adp.off_policy import OffPolicy, OffPolicyGains
-from fmu_env.controllers.adp.robust import Robust, RobustGains
-from fmu_env.controllers.adp.spi import Spi, SpiGains
 from fmu_env.controllers.adp.timing import Timing
 from fmu_env.controllers.agent import Agent, MakeEnvs, Settings
 from fmu_env.controllers.registry import agent_type
 from fmu_env.envs.problem import Problem
-from fmu_env.envs.supervised import Supervised
 from fmu_env.errors import RunError, TaskError
 from fmu_env.task.regulator import Regulator
 from fmu_env.task.task import Task
@@ -42,7 +42,7 @@ class AdpAgent(Agent):
 
     def __init__(self, task: Task, settings: Any) -> None:
         super().__init__(task, settings)
-        self._problem, self._regulator = Problem(task.origin), Regulator(task)
+        self._problem, self._regulator = Problem(task.written), Regulator(task)
         regulator = self._regulator
         kinds: dict[str, Any] = {name: agent_type(name) for name in AGENTS}
         self._name = next(name for name, kind in kinds.items() if isinstance(self, kind))
@@ -51,7 +51,7 @@ class AdpAgent(Agent):
                 name for name, kind in kinds.items() if not obstacle(kind.law, self._problem, regulator)
             ]
             raise TaskError(
-                f"{task.origin.path}: {self._name} {reason}."
+                f"{task.file.path}: {self._name} {reason}."
                 f" The laws that this task can serve are: {', '.join(served) or 'none'}."
             )
         with task.at("plant.delay"):
@@ -78,7 +78,7 @@ class AdpAgent(Agent):
 
     def connect(self, make_envs: MakeEnvs, seed: int) -> None:
         resumed = Weights(self.actor.critic.numpy(), self.actor.weights.numpy()) if self.steps else None
-        self._learner = Supervised(Learner, self._problem, self.law, self._gains, resumed, seed)
+        self._learner = LoopWorker(LawLearner, self._problem, self.law, self._gains, resumed, seed)
         self._has_reported = self.steps > 0
         if fit := self._learner.call("fit"):
             self.actor.use(fit)
@@ -108,7 +108,7 @@ class AdpAgent(Agent):
     def _seconds(self) -> float:
         return self.steps * self._timing.step
 
-    def _figures(self, report: Report) -> dict[str, float]:
+    def _figures(self, report: LawProgress) -> dict[str, float]:
         """Take over a report."""
         weights, exact, regulator = report.weights, self._exact, self._regulator
         self.steps += report.steps
@@ -144,7 +144,7 @@ class RobustSettings(AdpSettings, RobustGains):
     pass
 
 
-class OffPolicySettings(AdpSettings, OffPolicyGains):
+class OffPolicyLawSettings(AdpSettings, OffPolicyGains):
     steps: PositiveInt = 400_000
 
 
@@ -169,4 +169,4 @@ class RobustAgent(AdpAgent):
 
 
 class OffPolicyAgent(AdpAgent):
-    law, gains_type, settings_type = OffPolicy, OffPolicyGains, OffPolicySettings
+    law, gains_type, settings_type = OffPolicyLaw, OffPolicyGains, OffPolicyLawSettings

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from fmu_env.controllers.adp.direct_plant import DirectPlant
 from fmu_env.controllers.adp.features import Features
 from fmu_env.controllers.adp.kernel import NOW, OLDEST, Drive, Loop, act
 from fmu_env.envs.problem import Problem
-from fmu_env.envs.rig import Rig
 from fmu_env.errors import PlantError
 from fmu_env.jit import bind
-from fmu_env.task.tree import Node
+from fmu_env.task.expressions.tree import Node
 
 WINDOWS_IN_A_ROUND = 10
 # In ranges from the operating point.
@@ -53,7 +53,9 @@ class Driver:
     ) -> None:
         region, self._loop = features.region, loop
         self._names = [*region.regulator.table.states]
-        self._rig = rig = Rig(problem, region.held([*features.sample, *features.state, *watched]), seed)
+        self._rig = rig = DirectPlant(
+            problem, region.held([*features.sample, *features.state, *watched]), seed
+        )
         cuts = np.cumsum([len(features.sample), len(features.state)])
         self.sample, self.state, self.watched = np.split(rig.signals, cuts)
         self.peaks = np.zeros_like(self.state)

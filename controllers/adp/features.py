@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from fmu_env.errors import TaskError
-from fmu_env.task.calculus import derivative, values_at
+from fmu_env.task.expressions.calculus import derivative, values_at
+from fmu_env.task.expressions.tree import Node, folded, node, substitute, total
 from fmu_env.task.regulator import Regulator
-from fmu_env.task.tree import Node, folded, node, substitute, total
 
 type Columns = list[list[Node]]
 """A matrix, as a column for each input."""

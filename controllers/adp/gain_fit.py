@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fmu_env.controllers.adp.features import Columns, Region
+from fmu_env.task.expressions.tree import Node, clip, node, total
 from fmu_env.task.regulator import Regulator
-from fmu_env.task.tree import Node, clip, node, total
 
 REACH = 3.0
 """How many ranges from the operating point a fit holds. Beyond, it keeps its value at the edge."""

@@ -10,7 +10,7 @@ from fmu_env.controllers.adp.driver import WINDOWS_IN_A_ROUND, Driver, Escaped, 
 from fmu_env.controllers.adp.features import Features
 from fmu_env.controllers.adp.gain_fit import REACH, GainFit
 from fmu_env.controllers.adp.kernel import BASIS
-from fmu_env.controllers.adp.law import Gains, Law
+from fmu_env.controllers.adp.laws.law import Gains, Law
 from fmu_env.controllers.adp.model import Model
 from fmu_env.controllers.adp.timing import Timing
 from fmu_env.controllers.adp.verdict import Verdict
@@ -39,14 +39,14 @@ class Weights:
 
 
 @dataclass(frozen=True)
-class Report:
+class LawProgress:
     weights: Weights
     steps: int
     figures: dict[str, float]
     converged: bool
 
 
-class Learner:
+class LawLearner:
     def __init__(self, problem: Problem, law: type[Law], gains: Gains, resumed: Weights | None, seed: int):
         self._problem, self._gains, self._seed, self._needs_g = problem, gains, seed, law.needs_g
         self._random = np.random.default_rng(seed)
@@ -85,16 +85,16 @@ class Learner:
     def shortfall(self) -> str:
         return self._verdict.shortfall()
 
-    def report(self, steps: int = 0, converged: bool = False, **figures: float) -> Report:
+    def report(self, steps: int = 0, converged: bool = False, **figures: float) -> LawProgress:
         loop, features = self._loop, self._features
         figures["return"] = -float(loop.critic @ self._basis_at_start) * features.value_unit
         if solution := self._verdict.solution:
             figures |= {"estimated_error": solution.distance, "uncertainty": solution.uncertainty}
             figures["bellman_residual"] = solution.residual
         weights = Weights(loop.critic / features.critic_scale, loop.actor / features.actor_scale)
-        return Report(weights, steps, figures, converged)
+        return LawProgress(weights, steps, figures, converged)
 
-    def advance(self) -> Report:
+    def advance(self) -> LawProgress:
         """Learn for a round."""
         gains, driver, verdict = self._gains, self._driver, self._verdict
         if gains.restart and self._steps:

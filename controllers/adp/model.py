@@ -4,14 +4,14 @@ from contextlib import closing
 
 import numpy as np
 
+from fmu_env.controllers.adp.direct_plant import DirectPlant
 from fmu_env.controllers.adp.features import Columns, Region
 from fmu_env.controllers.adp.gain_fit import GainFit, fit_gain
-from fmu_env.controllers.adp.law import Law
+from fmu_env.controllers.adp.laws.law import Law
 from fmu_env.envs.problem import Problem
-from fmu_env.envs.rig import Rig
 from fmu_env.errors import TaskError
+from fmu_env.task.expressions.tree import Node, total
 from fmu_env.task.regulator import Regulator
-from fmu_env.task.tree import Node, total
 
 CHECKED_STATES = 20
 TOLERANCE = 0.01
@@ -47,7 +47,7 @@ class Model:
         self.g: Columns | None = None
         self.fit: GainFit | None = None
         watched = [*regulator.states, *regulator.references, *(self._rates or ())]
-        with closing(Rig(problem, watched, seed)) as self._rig:
+        with closing(DirectPlant(problem, watched, seed)) as self._rig:
             cuts = np.cumsum([len(regulator.states), len(regulator.references)])
             self._state, references, self._rate = np.split(self._rig.signals, cuts)
             self._rig.reset()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fmu_env.clock import whole_steps
 from fmu_env.controllers.adp.driver import WINDOWS_IN_A_ROUND
-from fmu_env.controllers.adp.law import Gains, Law
+from fmu_env.controllers.adp.laws.law import Gains, Law
 from fmu_env.errors import TaskError
 from fmu_env.task.regulator import Regulator
 

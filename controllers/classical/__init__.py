@@ -1,9 +1,3 @@
-"""Controllers that are calibrated or solved, not learned."""
+"""Controllers whose constants are calibrated, not learned."""
 
-AGENTS = {
-    "rule": "rule:Rule",
-    "ecms": "references:Ecms",
-    "a-ecms": "adaptive_ecms:AdaptiveEcms",
-    "mpc": "references:Mpc",
-    "dp": "references:Dp",
-}
+AGENTS = {"rule": "rule:Rule", "a-ecms": "adaptive_ecms:AdaptiveEcms"}

@@ -9,13 +9,13 @@ from pydantic import PositiveInt
 from torch import Tensor
 
 from fmu_env.controllers.agent import MakeEnvs, Settings
-from fmu_env.controllers.classical import sensors
 from fmu_env.controllers.classical.calibration import Calibrated, CalibratedActor
-from fmu_env.controllers.classical.candidates import Candidates, points_within
-from fmu_env.controllers.classical.probing import GROUP, Explorer, probe, recorded
-from fmu_env.controllers.classical.solver import discount
-from fmu_env.controllers.classical.surrogate import Surrogate, joined, steps_of, with_history
-from fmu_env.envs.episodes import most_envs
+from fmu_env.controllers.energy import sensors
+from fmu_env.controllers.energy.candidates import Candidates, points_within
+from fmu_env.controllers.energy.probing import GROUP, Explorer, probe, recorded
+from fmu_env.controllers.energy.solver import discount
+from fmu_env.controllers.energy.surrogate import Surrogate, joined, steps_of, with_history
+from fmu_env.envs.batch import most_envs
 from fmu_env.envs.problem import Problem
 from fmu_env.task.schema import Observation
 from fmu_env.task.task import Task
@@ -101,7 +101,7 @@ class AdaptiveEcms(Calibrated):
             if training and training.episode
             else task.trip.longest_ticks(task.repeat)
         )
-        count = min(PROBING_ENVS, most_envs(Problem(task.origin)), int(budget / ticks))
+        count = min(PROBING_ENVS, most_envs(Problem(task.written)), int(budget / ticks))
         groups = max(count // GROUP, 1)
         envs = self._make_envs(groups * GROUP, training=True, record=recorded(task))
         self.steps = 0

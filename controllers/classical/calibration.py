@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 
 from fmu_env.controllers.agent import Agent, MakeEnvs
-from fmu_env.controllers.classical.probing import COST, DISTANCE, SOC, price_of_charge, recorded
+from fmu_env.controllers.energy.probing import COST, DISTANCE, SOC, price_of_charge, recorded
 from fmu_env.controllers.policy import Actor
+from fmu_env.envs.rollout import Rollout
 from fmu_env.errors import PlantError
 
 ELITE_SHARE, FEWEST_ROUNDS = 0.2, 4
@@ -109,33 +110,17 @@ class Calibrated(Agent):
 
     def _drive(self, candidates: Tensor) -> tuple[np.ndarray, np.ndarray]:
         """Each candidate's return and score, all on the same episode."""
-        envs, count = self._envs, self._envs.num_envs
-        observations, info = envs.reset(seed=[0] * count)
-        signals = [np.array([info["signals"][name] for name in self._recorded])]
-        returns, surcharges = np.zeros((2, count))
-        ticks, failure = np.zeros(count, np.int64), ""
-        running, failed, broke = (np.full(count, value) for value in (True, False, False))
-        while running.any():
-            masks = torch.from_numpy(info.get("action_mask", np.empty((count, 0))))
-            actions = self.actor.decide(torch.from_numpy(observations), masks, candidates).numpy()
-            observations, rewards, terminated, truncated, info = envs.step(
-                self.task.actions.to_space(actions)
-            )
-            self.steps += count
-            returns += rewards * running
-            surcharges += info.get("limit_surcharge", 0) * running
-            ticks += running
-            signals.append(np.array([info["signals"][name] for name in self._recorded]))
-            if "failure" in info:
-                failed |= running & info["_failure"]
-                failure = info["failure"][info["_failure"]][0]
-            broke |= running & (info["limit_violations"] > 0)
-            running &= ~(terminated | truncated)
-        if failed.all():
-            raise PlantError(f"The plant failed under every candidate. {failure}")
-        is_searched = self._recorded and self.actor.names
-        scores = self._vehicle_scores(np.array(signals), ticks, broke) if is_searched else returns
-        return returns - surcharges, np.where(failed, -np.inf, scores)
+        run = Rollout(self._envs, [0] * self._envs.num_envs, self._recorded)
+        while run.running.any():
+            observations, masks = torch.from_numpy(run.observations), torch.from_numpy(run.masks)
+            run.step(self.actor.decide(observations, masks, candidates).numpy())
+            self.steps += self._envs.num_envs
+        if run.failed.all():
+            raise PlantError(f"The plant failed under every candidate. {run.failure}")
+        scores = run.returns + run.surcharges
+        if self._recorded and self.actor.names:
+            scores = self._vehicle_scores(np.array(run.signals).swapaxes(1, 2), run.ticks, run.broke)
+        return run.returns, np.where(run.failed, -np.inf, scores)
 
     def _vehicle_scores(self, signals: np.ndarray, ticks: np.ndarray, broke: np.ndarray) -> np.ndarray:
         """`signals` are by tick, signal and candidate."""

@@ -5,15 +5,15 @@ from pydantic import PositiveInt
 from torch import Tensor
 
 from fmu_env.controllers.agent import Settings
-from fmu_env.controllers.classical import sensors
 from fmu_env.controllers.classical.calibration import Calibrated, CalibratedActor
+from fmu_env.controllers.energy import sensors
 from fmu_env.controllers.trees import Trees
 from fmu_env.errors import TaskError
-from fmu_env.task.expressions import Scope, parse
+from fmu_env.task.expressions.parsing import Scope, parse
+from fmu_env.task.expressions.tree import Node, slot
 from fmu_env.task.schema import Observation
 from fmu_env.task.tables import Expression
 from fmu_env.task.task import Task
-from fmu_env.task.tree import Node, slot
 
 
 class RuleSettings(Settings):

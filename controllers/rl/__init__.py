@@ -12,8 +12,8 @@ AGENTS = {
     "ddpg": "ddpg:Ddpg",
     "td3": "ddpg:Td3",
     "sac": "sac:Sac",
-    "sac-ffn": "sequence_sac:SacFfn",
-    "sac-gru": "sequence_sac:SacGru",
-    "sac-dt": "sequence_sac:SacDt",
+    "sac-ffn": "sequence.sac:SacFfn",
+    "sac-gru": "sequence.sac:SacGru",
+    "sac-dt": "sequence.sac:SacDt",
     "mpo": "mpo:Mpo",
 }

@@ -1,9 +1,9 @@
 """Advantage actor-critic (Mnih et al. 2016), synchronous: one gradient step for each short rollout."""
 
-from fmu_env.controllers.rl.collector import Transitions
-from fmu_env.controllers.rl.learner import Count, Figures
-from fmu_env.controllers.rl.on_policy import BootstrapSettings
-from fmu_env.controllers.rl.plain_gradient import PlainGradient, PlainGradientSettings
+from fmu_env.controllers.rl.common.collector import Transitions
+from fmu_env.controllers.rl.common.learner import Count, Figures
+from fmu_env.controllers.rl.common.on_policy import BootstrapSettings
+from fmu_env.controllers.rl.common.plain_gradient import PlainGradient, PlainGradientSettings
 
 
 class A2cSettings(PlainGradientSettings, BootstrapSettings):

@@ -10,10 +10,10 @@ from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
 from fmu_env.controllers.agent import Share
-from fmu_env.controllers.rl.adam import Adam
-from fmu_env.controllers.rl.collector import Transitions
-from fmu_env.controllers.rl.learner import Count, Figures
-from fmu_env.controllers.rl.on_policy import (
+from fmu_env.controllers.rl.common.adam import Adam
+from fmu_env.controllers.rl.common.collector import Transitions
+from fmu_env.controllers.rl.common.learner import Count, Figures
+from fmu_env.controllers.rl.common.on_policy import (
     ADAM_EPSILON,
     BootstrapSettings,
     OnPolicy,

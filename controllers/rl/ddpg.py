@@ -7,11 +7,11 @@ import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
 
-from fmu_env.controllers.rl.adam import Adam
-from fmu_env.controllers.rl.collector import Transitions
-from fmu_env.controllers.rl.critics import Critics
-from fmu_env.controllers.rl.networks import NetworkActor
-from fmu_env.controllers.rl.off_policy import OffPolicy, OffPolicySettings
+from fmu_env.controllers.rl.common.adam import Adam
+from fmu_env.controllers.rl.common.collector import Transitions
+from fmu_env.controllers.rl.common.critics import Critics
+from fmu_env.controllers.rl.common.networks import NetworkActor
+from fmu_env.controllers.rl.common.off_policy import OffPolicy, OffPolicySettings
 from fmu_env.task.task import Task
 
 # Beyond this, tanh passes next to no gradient, and an actor that strays there would never return.

@@ -8,11 +8,11 @@ from pydantic import PositiveInt
 from torch import Tensor
 
 from fmu_env.controllers.agent import Share
-from fmu_env.controllers.rl.adam import Adam
-from fmu_env.controllers.rl.collector import Transitions
-from fmu_env.controllers.rl.combinations import Combinations
-from fmu_env.controllers.rl.networks import NetworkActor
-from fmu_env.controllers.rl.off_policy import OffPolicy, OffPolicySettings
+from fmu_env.controllers.rl.common.adam import Adam
+from fmu_env.controllers.rl.common.collector import Transitions
+from fmu_env.controllers.rl.common.combinations import Combinations
+from fmu_env.controllers.rl.common.networks import NetworkActor
+from fmu_env.controllers.rl.common.off_policy import OffPolicy, OffPolicySettings
 from fmu_env.task.task import Task
 
 

@@ -9,12 +9,12 @@ import torch
 from pydantic import Field, PositiveFloat
 from torch import Tensor
 
-from fmu_env.controllers.rl.adam import Adam
-from fmu_env.controllers.rl.collector import Transitions
-from fmu_env.controllers.rl.critics import Critics
-from fmu_env.controllers.rl.learner import Count
-from fmu_env.controllers.rl.networks import StochasticActor
-from fmu_env.controllers.rl.off_policy import OffPolicy, OffPolicySettings
+from fmu_env.controllers.rl.common.adam import Adam
+from fmu_env.controllers.rl.common.collector import Transitions
+from fmu_env.controllers.rl.common.critics import Critics
+from fmu_env.controllers.rl.common.learner import Count
+from fmu_env.controllers.rl.common.networks import StochasticActor
+from fmu_env.controllers.rl.common.off_policy import OffPolicy, OffPolicySettings
 from fmu_env.task.task import Task
 
 LOG_DUAL_LIMIT = 9.0

@@ -3,9 +3,14 @@
 import torch
 from pydantic import PositiveFloat
 
-from fmu_env.controllers.rl.collector import Transitions
-from fmu_env.controllers.rl.learner import Count, Figures
-from fmu_env.controllers.rl.on_policy import BootstrapSettings, GradientSettings, PolicyGradient, standardised
+from fmu_env.controllers.rl.common.collector import Transitions
+from fmu_env.controllers.rl.common.learner import Count, Figures
+from fmu_env.controllers.rl.common.on_policy import (
+    BootstrapSettings,
+    GradientSettings,
+    PolicyGradient,
+    standardised,
+)
 
 
 class PpoSettings(GradientSettings, BootstrapSettings):

@@ -4,9 +4,9 @@ import math
 
 import torch
 
-from fmu_env.controllers.rl.collector import Transitions
-from fmu_env.controllers.rl.learner import Figures
-from fmu_env.controllers.rl.plain_gradient import PlainGradient, PlainGradientSettings
+from fmu_env.controllers.rl.common.collector import Transitions
+from fmu_env.controllers.rl.common.learner import Figures
+from fmu_env.controllers.rl.common.plain_gradient import PlainGradient, PlainGradientSettings
 from fmu_env.task.task import Task
 
 NEGLIGIBLE_WEIGHT = 0.01

@@ -10,11 +10,11 @@ from torch import Tensor
 
 from fmu_env.controllers.agent import Share
 from fmu_env.controllers.policy import Actor
-from fmu_env.controllers.rl.bins import Bins
-from fmu_env.controllers.rl.collector import Transitions
-from fmu_env.controllers.rl.combinations import FORBIDDEN_VALUE, Combinations
-from fmu_env.controllers.rl.learner import Count, Figures, Learner, LearnerSettings
-from fmu_env.controllers.rl.replay import Replay
+from fmu_env.controllers.rl.common.bins import Bins
+from fmu_env.controllers.rl.common.collector import Transitions
+from fmu_env.controllers.rl.common.combinations import FORBIDDEN_VALUE, Combinations
+from fmu_env.controllers.rl.common.learner import Count, Figures, Learner, LearnerSettings
+from fmu_env.controllers.rl.common.replay import Replay
 from fmu_env.errors import TaskError
 from fmu_env.task.task import Task
 
@@ -58,7 +58,7 @@ class TableActor(Actor):
         shape = (self.bins.count, self.combinations.count)
         if math.prod(shape) > MAX_ENTRIES:
             raise TaskError(
-                f"{task.origin.path}: bins: a table of {shape[0]:,} cells and {shape[1]:,} actions is over"
+                f"{task.file.path}: bins: a table of {shape[0]:,} cells and {shape[1]:,} actions is over"
                 f" the limit of {MAX_ENTRIES:,} entries. Use fewer bins, or dqn."
             )
         self.register_buffer("values", torch.zeros(shape))

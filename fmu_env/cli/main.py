@@ -77,7 +77,7 @@ def list_names(as_json: Json = False) -> None:
     from fmu_env.cli.output import print_json
     from fmu_env.controllers.registry import AGENTS
     from fmu_env.task.cycles import builtin_cycles
-    from fmu_env.task.presets import PRESETS
+    from fmu_env.task.rewards.presets import PRESETS
 
     names = {
         "tasks": [*builtin_tasks()],
@@ -94,7 +94,9 @@ def list_names(as_json: Json = False) -> None:
 @app.command()
 def train(
     task: TaskName,
-    agent: Annotated[str | None, Option(help="See `fmu-env list`; by default ppo.")] = None,
+    agent: Annotated[
+        str | None, Option(help="See `fmu-env list`, or package.module:Class; by default ppo.")
+    ] = None,
     seed: Annotated[int | None, Option(min=0, help="By default 0.")] = None,
     steps: Steps = None,
     minutes: Annotated[float | None, Option(help="The budget in minutes.")] = None,

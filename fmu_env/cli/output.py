@@ -9,7 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from fmu_env.workflow.columns import Column, Group, Results, figure_tables, invalid_runs
+from fmu_env.columns import Column, Group, Results, figure_tables, invalid_runs
 
 FIGURES_WIDTH = 100
 

@@ -21,7 +21,7 @@ def study(
 ) -> None:
     """Train and compare many variants of a task. A stopped study goes on where it was."""
     from fmu_env.cli.output import print_json, print_table
-    from fmu_env.workflow.study import study
+    from fmu_env.studies.study import study
 
     done = study(file, out=out, jobs=jobs, ray=ray)
     if as_json:

@@ -1,39 +1,62 @@
 """What the single and the vector environment have in common."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from os import PathLike
+from typing import Any, TypedDict
 
 import numpy as np
 
-from fmu_env.envs.episodes import Episodes
+from fmu_env.envs.batch import EnvBatch, logger
 from fmu_env.envs.problem import Problem, TaskLike
 from fmu_env.envs.surcharge import Surcharge
-from fmu_env.errors import TaskError
+from fmu_env.errors import TaskError, suggest
+
+
+class Options(TypedDict, total=False):
+    """What every environment takes. `fmu_env.make` describes them."""
+
+    cycle: str | PathLike[str] | None
+    repeat: int | None
+    training: bool
+    flat: bool
+    record: Sequence[str]
+    discount: float | None
+    max_episode_steps: int | None
+    render_mode: str | None
 
 
 class TaskEnv:
     """Pickles as its arguments, so that another process builds a fresh environment of the same task."""
 
-    def __init__(
-        self,
-        task: TaskLike,
-        size: int,
-        workers: int | None,
-        training: bool,
-        flat: bool,
-        record: Sequence[str],
-        discount: float | None,
-    ) -> None:
+    def __init__(self, task: TaskLike, size: int, workers: int | None, options: Options) -> None:
+        for name in options.keys() - Options.__optional_keys__:
+            raise TypeError(
+                f"An environment has no option '{name}'.{suggest(name, Options.__optional_keys__)}"
+            )
+        training, flat, record = (
+            options.get("training", False),
+            options.get("flat", False),
+            options.get("record", ()),
+        )
+        discount, most_steps = options.get("discount"), options.get("max_episode_steps")
         if discount is not None and not 0 <= discount <= 1:
             raise TaskError(f"The discount must be from 0 to 1, not {discount}.")
-        self.problem = Problem.load(task)
+        # As in Gymnasium, -1 stands for no limit.
+        if most_steps is not None and most_steps < 1 and most_steps != -1:
+            raise TaskError(f"max_episode_steps must be at least 1, not {most_steps}.")
+        if options.get("render_mode"):
+            logger.warning("An environment renders nothing. `evaluate` writes a report with plots.")
+        self._options: dict[str, Any] = {k: v for k, v in options.items() if k not in ("cycle", "repeat")}
+        self.problem = Problem.load(task).on(options.get("cycle"), options.get("repeat"))
         self.task = self.problem.task(training, flat)
         if not self.task.observations:
-            raise TaskError(f"{self.task.origin.path}: observations: an environment needs at least one.")
+            raise TaskError(f"{self.task.file.path}: observations: an environment needs at least one.")
         self._recorded = [record] if isinstance(record, str) else list(record)
         watched = [self.task.expression("record", self.task.spelled(text)) for text in self._recorded]
-        self._episodes = Episodes(self.problem, self.task, size, workers, watched)
-        self._evaluator, self.plants = self._episodes.evaluator, self._episodes.plants
+        self._batch = EnvBatch(
+            self.problem, self.task, size, workers, watched, most_steps=max(most_steps or 0, 0)
+        )
+        self._evaluator, self.plants = self._batch.evaluator, self._batch.plants
         self._surcharge = Surcharge(self.problem, self.task, training, discount)
         self._term_names = list(self.task.terms)
         self._has_masks = bool(self.task.actions.masks)

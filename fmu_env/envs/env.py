@@ -1,14 +1,13 @@
 """One Gymnasium environment: the batch of one."""
 
-from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import gymnasium
 import numpy as np
 
-from fmu_env.envs.base import TaskEnv
-from fmu_env.envs.episodes import logger
+from fmu_env.envs.base import Options, TaskEnv
+from fmu_env.envs.batch import logger
 from fmu_env.envs.problem import TaskLike
 from fmu_env.errors import PlantError
 from fmu_env.task.evaluator import FIRST_TERM, NOW, REWARD, STEPS_CUT, TERMINATED, TRUNCATED, VIOLATIONS
@@ -17,25 +16,9 @@ from fmu_env.task.evaluator import FIRST_TERM, NOW, REWARD, STEPS_CUT, TERMINATE
 class Env(TaskEnv, gymnasium.Env[np.ndarray, Any]):
     """A task on its plant. `fmu_env.make` describes the arguments."""
 
-    def __init__(
-        self,
-        task: TaskLike,
-        *,
-        isolate: bool = False,
-        training: bool = False,
-        flat: bool = False,
-        record: Sequence[str] = (),
-        discount: float | None = None,
-        render_mode: None = None,
-    ) -> None:
-        TaskEnv.__init__(self, task, 1, int(isolate), training, flat, record, discount)
-        self._options: dict[str, Any] = {
-            "isolate": isolate,
-            "training": training,
-            "flat": flat,
-            "record": record,
-            "discount": discount,
-        }
+    def __init__(self, task: TaskLike, *, isolate: bool = False, **options: Unpack[Options]) -> None:
+        TaskEnv.__init__(self, task, 1, int(isolate), options)
+        self._options["isolate"] = isolate
         self.observation_space, self.action_space = self._observation_space, self.task.actions.space()
         self._observation, self._report = self._evaluator.observations[0], self._evaluator.report[0]
         self._isolated = isolate
@@ -49,8 +32,8 @@ class Env(TaskEnv, gymnasium.Env[np.ndarray, Any]):
             raise gymnasium.error.ClosedEnvironmentError("The environment is closed.")
         super().reset(seed=seed)
         self._running = False
-        self._episodes.active[0] = True
-        self._episodes.reset(lambda row: self.np_random, (options or {}).get("state"))
+        self._batch.active[0] = True
+        self._batch.reset(lambda row: self.np_random, (options or {}).get("state"))
         self._running = True
         return self._observation.astype(np.float32), self._with_extras({"time": float(self._report[NOW])})
 
@@ -58,7 +41,7 @@ class Env(TaskEnv, gymnasium.Env[np.ndarray, Any]):
         if not self._running:
             raise gymnasium.error.ResetNeeded("No episode is running. Call reset() first.")
         self._write_actions(action)
-        failures = self._episodes.step()
+        failures = self._batch.step()
         report = self._report.tolist()
         terminated, truncated = report[TERMINATED] != 0, report[TRUNCATED] != 0
         self._running = not (terminated or truncated)
@@ -85,7 +68,7 @@ class Env(TaskEnv, gymnasium.Env[np.ndarray, Any]):
 
     def close(self) -> None:
         self._running, self._closed = False, True
-        self._episodes.close()
+        self._batch.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Env, self.problem, **self._options), ()

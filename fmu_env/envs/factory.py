@@ -1,31 +1,24 @@
 """The functions that users call to get an environment."""
 
-from collections.abc import Sequence
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
 
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 
+from fmu_env.catalog import builtin_tasks
+from fmu_env.envs.base import Options
 from fmu_env.envs.env import Env
 from fmu_env.envs.problem import Problem, TaskLike
 from fmu_env.envs.vector import VectorEnv
+from fmu_env.task.cycles import builtin_cycles
 
 if TYPE_CHECKING:
     from fmu_env.envs.sb3 import Sb3VecEnv
 
 
-def make(
-    task: TaskLike,
-    *,
-    cycle: str | PathLike[str] | None = None,
-    repeat: int | None = None,
-    isolate: bool = False,
-    training: bool = False,
-    flat: bool = False,
-    record: Sequence[str] = (),
-    discount: float | None = None,
-) -> Env:
+def make(task: TaskLike, *, isolate: bool = False, **options: Unpack[Options]) -> Env:
     """A `gymnasium.Env` for a task file or a built-in task.
 
     Args:
@@ -36,12 +29,11 @@ def make(
         flat: one `Box` for all actions, discrete ones too.
         record: expressions whose float64 values go into `info["signals"]`.
         discount: the learner's, to which the surcharge for breaking a limit is then fitted.
+        max_episode_steps: truncate each episode after so many steps.
+        render_mode: taken as Gymnasium passes it. Nothing is rendered.
     """
-    problem = Problem.load(task).on(cycle, repeat)
-    options: dict[str, Any] = {"isolate": isolate, "training": training, "flat": flat, "record": record}
-    options |= {"task": problem, "discount": discount}
-    env = Env(**options)
-    env.spec = EnvSpec("fmu_env/Task-v0", entry_point="fmu_env.envs.env:Env", kwargs=options)
+    env = Env(task, isolate=isolate, **options)
+    env.spec = _spec(task, {"isolate": isolate, **options})
     return env
 
 
@@ -49,59 +41,42 @@ def make_vec(
     task: TaskLike,
     num_envs: int = 1,
     *,
-    cycle: str | PathLike[str] | None = None,
-    repeat: int | None = None,
     workers: int | None = None,
     autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-    training: bool = False,
-    flat: bool = False,
-    record: Sequence[str] = (),
-    discount: float | None = None,
+    **options: Unpack[Options],
 ) -> VectorEnv:
     """A `gymnasium.vector.VectorEnv` whose plants run in supervised workers, by default one for each core.
 
     A plant's failure truncates its episode, and is described in `info["failure"]`. `workers=0` runs the
     plants in this process, without supervision. The other arguments are those of `make`.
     """
-    return VectorEnv(
-        Problem.load(task).on(cycle, repeat),
-        num_envs,
-        workers=workers,
-        autoreset_mode=autoreset_mode,
-        training=training,
-        flat=flat,
-        record=record,
-        discount=discount,
-    )
+    envs = VectorEnv(task, num_envs, workers=workers, autoreset_mode=autoreset_mode, **options)
+    own = {"num_envs": num_envs, "workers": workers, "autoreset_mode": AutoresetMode(autoreset_mode).value}
+    envs.spec = _spec(task, {**own, **options})
+    return envs
 
 
 def make_sb3(
-    task: TaskLike,
-    num_envs: int = 1,
-    *,
-    cycle: str | PathLike[str] | None = None,
-    repeat: int | None = None,
-    workers: int | None = None,
-    training: bool = False,
-    flat: bool = False,
-    record: Sequence[str] = (),
-    discount: float | None = None,
+    task: TaskLike, num_envs: int = 1, *, workers: int | None = None, **options: Unpack[Options]
 ) -> Sb3VecEnv:
     """`make_vec` as a Stable-Baselines3 `VecEnv`. Mixed actions are always flat, as it takes no `Dict`."""
     from fmu_env.envs.sb3 import Sb3VecEnv
 
-    problem = Problem.load(task).on(cycle, repeat)
-    flat = flat or problem.task().actions.is_mixed
-    mode = AutoresetMode.SAME_STEP
-    return Sb3VecEnv(
-        VectorEnv(
-            problem,
-            num_envs,
-            workers=workers,
-            autoreset_mode=mode,
-            training=training,
-            flat=flat,
-            record=record,
-            discount=discount,
-        )
-    )
+    trip = Problem.load(task).on(options.get("cycle"), options.get("repeat"))
+    options["flat"] = options.get("flat") or trip.task().actions.is_mixed
+    return Sb3VecEnv(make_vec(task, num_envs, workers=workers, autoreset_mode="SameStep", **options))
+
+
+def _spec(task: TaskLike, options: dict[str, Any]) -> EnvSpec:
+    """Paths are kept as absolute text, so that the spec goes into JSON and holds in any folder."""
+    plain = {
+        key: str(Path(value).resolve()) if key in ("task", "cycle") and _is_path(value) else value
+        for key, value in {"task": task, **options}.items()
+    }
+    vector = "fmu_env.envs.vector:VectorEnv"
+    return EnvSpec("fmu_env/Task-v0", "fmu_env.envs.env:Env", vector_entry_point=vector, kwargs=plain)
+
+
+def _is_path(value: object) -> bool:
+    is_name = isinstance(value, str) and (value in builtin_tasks() or value.lower() in builtin_cycles())
+    return isinstance(value, str | PathLike) and not is_name

@@ -9,14 +9,16 @@ from typing import Any
 
 from fmu_env.catalog import builtin_plants, builtin_tasks
 from fmu_env.errors import TaskError, suggest
-from fmu_env.fmi.description import Description
-from fmu_env.fmi.plant_files import PlantFile, find_files, read_files
+from fmu_env.fmi.load.description import Description
+from fmu_env.fmi.load.plant_files import PlantFile, find_files, read_files
+from fmu_env.fmi.setup import DEFAULT_TIMEOUT
 from fmu_env.task.cycles import builtin_cycles
-from fmu_env.task.migrations import run_format, with_format_1_defaults
+from fmu_env.task.migrations import as_stored, with_format_1_defaults
+from fmu_env.task.reading import read_task_file
 from fmu_env.task.regulator import Regulator
-from fmu_env.task.schema import Scenario, read_task_file
+from fmu_env.task.schema import Scenario, TaskFile
 from fmu_env.task.tables import validate
-from fmu_env.task.task import Origin, Task
+from fmu_env.task.task import Task
 from fmu_env.variables import Variable
 
 OUTPUT_STATE = "_D_outputAlias_"
@@ -27,7 +29,7 @@ OUTPUT_STATE = "_D_outputAlias_"
 class Problem:
     """A task file with its plant. It is small and can be pickled."""
 
-    origin: Origin
+    file: TaskFile
     scenario: Scenario | None = None
     """Another trip than the file's."""
 
@@ -44,27 +46,33 @@ class Problem:
             raise TaskError(f"There is no task file '{task}'.{hint}")
         if path.suffix.lower() == ".fmu":
             raise TaskError(f"{path} is a plant, not a task. `fmu-env init {path}` writes a task for it.")
-        file, stored = read_task_file(path), run_format(path)
-        return cls(Origin(file, path.resolve(), path.stem, path.resolve().parent, stored)).as_of_format(
-            stored
-        )
+        file = as_stored(read_task_file(path))
+        return cls(file).as_of_format(file.run_format)
 
     def as_of_format(self, stored: int | None) -> Problem:
         """The task with the defaults that runs of this format were trained with."""
-        if stored != 1:
-            return self
-        file = with_format_1_defaults(self.origin.file, self.variables)
-        return self._with(self.scenario, replace(self.origin, file=file))
+        return (
+            self._with(self.scenario, with_format_1_defaults(self.file, self.variables))
+            if stored == 1
+            else self
+        )
+
+    def changed(self, **tables: Any) -> Problem:
+        """The task with other tables, on the same FMU."""
+        return self._with(self.scenario, self.file.changed(**tables))
+
+    def with_plant(self, **keys: Any) -> Problem:
+        return self.changed(plant=self.file.plant.changed(**keys))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"origin": self.origin, "scenario": self.scenario}
+        return {"file": self.file, "scenario": self.scenario}
 
     @cached_property
     def plant(self) -> Description:
         try:
-            return Description.read(find_plant(self.origin.file.plant.fmu, self.origin.path.parent))
+            return Description.read(find_plant(self.file.plant.fmu, self.file.path.parent))
         except TaskError as error:
-            raise TaskError(f"{self.origin.path}: plant.fmu: {error}") from None
+            raise TaskError(f"{self.file.path}: plant.fmu: {error}") from None
 
     @cached_property
     def variables(self) -> dict[str, Variable]:
@@ -80,14 +88,18 @@ class Problem:
         return variables | {name: alias for name, alias in aliases.items() if name not in variables}
 
     @property
+    def timeout(self) -> float:
+        return self.file.plant.timeout or DEFAULT_TIMEOUT
+
+    @property
     def start_time(self) -> float:
-        given = self.origin.file.plant.start_time
+        given = self.file.plant.start_time
         return self.plant.start_time if given is None else given
 
     @cached_property
     def files(self) -> tuple[PlantFile, ...]:
         """What the plant opens outside its FMU."""
-        file, folder = self.origin.file, self.origin.path.parent
+        file, folder = self.file, self.file.path.parent
         if file.plant.files is not None:
             return read_files(
                 {name: folder / path.replace("\\", "/") for name, path in file.plant.files.items()}
@@ -100,54 +112,60 @@ class Problem:
             if name in self.variables and self.variables[name].type == "String":
                 texts[name] = str(draw.value)
         return read_files(
-            find_files(self.plant.path, texts.values(), [folder, self.plant.path.parent, Path()])
+            find_files(self.plant.path, texts.values(), [*file.folders, self.plant.path.parent, Path()])
         )
+
+    @property
+    def sources(self) -> list[Path]:
+        """The task's own file, its FMU and its cycles."""
+        file = self.file
+        trips = [each.cycle for each in (self.scenario, file.scenario) if each]
+        names = [name for trip in (*trips, file.training and file.training.cycle) for name in trip or ()]
+        cycles = [file.path.parent / name for name in names]
+        return [self.file.path, self.plant.path, *cycles]
 
     def stepped(self, step: float) -> Problem:
         """The same task at another control period, whose episode is as long as whole steps allow."""
-        file = self.origin.file
+        file = self.file
         if step == file.plant.step:
             return self
         duration = file.plant.duration and max(math.floor(file.plant.duration / step + 1e-6), 1) * step
-        plant = file.plant.model_copy(update={"step": step, "duration": duration})
-        return replace(self, origin=replace(self.origin, file=file.model_copy(update={"plant": plant})))
+        return self.with_plant(step=step, duration=duration)
 
     def on(self, cycle: str | PathLike[str] | None = None, repeat: int | None = None) -> Problem:
         """The same task on another trip. A cycle's path is relative to the working directory."""
         if cycle is None and repeat is None:
             return self
-        scenario = self.scenario or self.origin.file.scenario
+        scenario = self.scenario or self.file.scenario
         if scenario is None:
-            raise TaskError(f"{self.origin.path} has no [scenario], so a cycle or a repeat has no meaning.")
+            raise TaskError(f"{self.file.path} has no [scenario], so a cycle or a repeat has no meaning.")
         given = scenario.model_dump() | ({} if repeat is None else {"repeat": repeat})
         if cycle is not None:
             is_name = str(cycle).lower() in builtin_cycles() or not (
                 Path(cycle).exists() or Path(cycle).suffix
             )
             given["cycle"] = str(cycle if is_name else Path(cycle).resolve())
-        other, file = self._with(validate(Scenario, given, "")), self.origin.file
+        other, file = self._with(validate(Scenario, given, "")), self.file
         if file.training is None:
             return other
         # What the caller names goes before [training], too.
         dropped = ["cycle", "synthetic"] * (cycle is not None) + ["repeat"] * (repeat is not None)
-        training = file.training.model_copy(update=dict.fromkeys(dropped))
-        origin = replace(self.origin, file=file.model_copy(update={"training": training}))
-        return other._with(other.scenario, origin)
+        return other.changed(training=file.training.changed(**dict.fromkeys(dropped)))
 
     def each_cycle(self) -> list[Problem]:
         """The task on each of its cycles alone."""
-        scenario = self.scenario or self.origin.file.scenario
+        scenario = self.scenario or self.file.scenario
         if scenario is None:
             return [self]
         return [self._with(scenario.model_copy(update={"cycle": [name]})) for name in scenario.cycle]
 
-    def _with(self, scenario: Scenario | None, origin: Origin | None = None) -> Problem:
-        other = Problem(origin or self.origin, scenario)
+    def _with(self, scenario: Scenario | None, file: TaskFile | None = None) -> Problem:
+        other = Problem(file or self.file, scenario)
         other.__dict__.update(plant=self.plant, variables=self.variables)
         return other
 
     def task(self, training: bool = False, flat: bool = False) -> Task:
-        origin, file = self.origin, self.origin.file
+        file = self.file
         if self.scenario:
             # The file's duration belongs to the file's trip.
             own = file.scenario
@@ -155,8 +173,8 @@ class Problem:
                 own and own.repeat == self.scenario.repeat and set(self.scenario.cycle) <= set(own.cycle)
             )
             plant = file.plant if same_trip else file.plant.model_copy(update={"duration": None})
-            origin = replace(origin, file=file.model_copy(update={"scenario": self.scenario, "plant": plant}))
-        task = Task(origin, self.variables, training, flat)
+            file = file.changed(scenario=self.scenario, plant=plant)
+        task = Task(file, self.variables, training, flat)
         if file.regulation:
             Regulator(task)  # Mistakes in the table show at once, whichever agent is used.
         return task

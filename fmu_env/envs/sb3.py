@@ -1,6 +1,7 @@
 """Our vector environment as a Stable-Baselines3 `VecEnv`."""
 
 import time
+from collections.abc import Iterable
 from typing import Any
 
 import gymnasium
@@ -8,7 +9,7 @@ import numpy as np
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from fmu_env.envs.persistence import FailureWatch
+from fmu_env.envs.failure_watch import FailureWatch
 from fmu_env.envs.vector import VectorEnv
 
 
@@ -24,8 +25,14 @@ class Sb3VecEnv(VecEnv):
         self._masks = np.ones((self.num_envs, sum(envs.task.actions.choices)), np.int8)
 
     def reset(self) -> np.ndarray:
-        observations, info = self.envs.reset(seed=self._seeds)
+        seeds, options = self._seeds, self._options
+        observations, info = self.envs.reset(seed=seeds)
+        for row in (row for row, each in enumerate(options) if each):
+            only = {"reset_mask": np.arange(self.num_envs) == row}
+            observations, info = self.envs.reset(seed=seeds, options=options[row] | only)
         self._reset_seeds()
+        self._reset_options()
+        self._note_resets(info, range(self.num_envs))
         self._returns[:], self._lengths[:] = 0, 0
         self._masks = info.get("action_mask", self._masks)
         return observations
@@ -52,8 +59,20 @@ class Sb3VecEnv(VecEnv):
                 infos[row]["limit_surcharge"] = float(info["limit_surcharge"][row])
             if "failure" in info and info["_failure"][row]:
                 infos[row]["failure"] = info["failure"][row]
+        self._note_resets(info, np.flatnonzero(over).tolist())
         self._returns[over], self._lengths[over] = 0, 0
         return observations, rewards.astype(np.float32), over, infos
+
+    def _note_resets(self, info: dict[str, Any], rows: Iterable[int]) -> None:
+        for row in rows:
+            first: dict[str, Any] = {"time": float(info["time"][row])}
+            self.reset_infos[row] = first
+            if "action_mask" in info:
+                first["action_mask"] = info["action_mask"][row]
+            if signals := info.get("signals"):
+                first["signals"] = {
+                    name: float(each[row]) for name, each in signals.items() if f"_{name}" in signals
+                }
 
     def _rows(self, info: dict[str, Any]) -> list[dict[str, Any]]:
         rows = [{"time": time, "TimeLimit.truncated": False} for time in info["time"].tolist()]

@@ -5,13 +5,13 @@ from functools import cached_property
 import numpy as np
 
 from fmu_env.errors import TaskError
-from fmu_env.fmi.trials import FEWEST_TICKS, Episode, Script
-from fmu_env.task.actions import Actuator
-from fmu_env.task.calculus import values_at
+from fmu_env.fmi.probe.trials import FEWEST_TICKS, Episode, Script
+from fmu_env.task.actions.spaces import Actuator
 from fmu_env.task.evaluator import Evaluator
-from fmu_env.task.machine import Ports
+from fmu_env.task.expressions.calculus import values_at
+from fmu_env.task.expressions.machine import Ports
+from fmu_env.task.expressions.tree import Signal, Source, any_of, signals
 from fmu_env.task.task import Task
-from fmu_env.task.tree import Signal, Source, any_of, signals
 from fmu_env.variables import Variable
 
 FIRST_TICKS, MAX_TICKS = 2_000, 200_000
@@ -112,7 +112,7 @@ def _scenarios(task: Task, count: int, ticks: int) -> tuple[np.ndarray, np.ndarr
     evaluator = Evaluator(open_loop, [], ports)
     evaluator.randoms[:] = np.random.default_rng(0).random(evaluator.randoms.shape)
     if evaluator.draw() or evaluator.begin():
-        raise TaskError(f"{task.origin.path}: {evaluator.complaint(int(evaluator.unmet.argmax()))}.")
+        raise TaskError(f"{task.file.path}: {evaluator.complaint(int(evaluator.unmet.argmax()))}.")
     inputs = np.zeros((count, ticks + 1, width))
     inputs[:, 0] = ports.inputs
     for tick in range(1, ticks + 1):

@@ -5,19 +5,18 @@ the learner's horizon, and no worse, since a larger penalty would teach it to id
 """
 
 from contextlib import closing
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from fmu_env.envs.episodes import Episodes, most_envs
+from fmu_env.envs.batch import EnvBatch, most_envs
 from fmu_env.envs.problem import Problem
 from fmu_env.envs.scripts import corners, held_at_random
 from fmu_env.task.evaluator import TERMINATED, TRUNCATED, VIOLATIONS
-from fmu_env.task.names import LAST_STEP
+from fmu_env.task.expressions.names import LAST_STEP
+from fmu_env.task.expressions.tree import any_of, node, substitute, total
 from fmu_env.task.schema import Training
 from fmu_env.task.task import Task
-from fmu_env.task.tree import any_of, node, substitute, total
 
 ENVS, TICKS, WINDOW = 8, 128, 64
 TAIL, MARGIN = 0.1, 0.1
@@ -52,13 +51,12 @@ class Surcharge:
 
     def _scripted_steps(self) -> np.ndarray:
         """For each: the reward, that of a last step, whether an ending holds, and whether a limit broke."""
-        problem, file = self._problem, self._problem.origin.file
+        problem, file = self._problem, self._problem.file
         variation = (file.training if self._training else None) or Training()
         if self._task.longest_episode > TICKS and not variation.episode:
             # A window starts where the task's own training says, or else from the initial state.
             variation = (file.training or variation).model_copy(update={"episode": WINDOW * self._task.step})
-        varied = replace(problem.origin, file=file.model_copy(update={"training": variation}))
-        task = replace(problem, origin=varied).task(training=True, flat=True)
+        task = problem.changed(training=variation).task(training=True, flat=True)
         reward = total(task.terms[name] for name in file.reward)
         watched = [substitute([reward], {LAST_STEP: node(each)})[0] for each in (0, 1)]
         size = min(ENVS, most_envs(problem))
@@ -67,7 +65,7 @@ class Surcharge:
             actions[:, row] = 2 * np.array(corner) - 1
 
         random, steps = np.random.default_rng(0), []
-        with closing(Episodes(problem, task, size, 1, [*watched, any_of(task.endings.values())])) as episodes:
+        with closing(EnvBatch(problem, task, size, 1, [*watched, any_of(task.endings.values())])) as episodes:
             evaluator, over = episodes.evaluator, np.ones(size, np.bool_)
             for action in actions:
                 if over.any():

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import gymnasium
 import numpy as np
@@ -11,8 +11,8 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
-from fmu_env.envs.base import TaskEnv
-from fmu_env.envs.episodes import logger
+from fmu_env.envs.base import Options, TaskEnv
+from fmu_env.envs.batch import logger
 from fmu_env.envs.problem import TaskLike
 from fmu_env.fmi.failure import Failure, culprit
 from fmu_env.task.evaluator import FIRST_TERM, NOW, REWARD, STEPS_CUT, TERMINATED, TRUNCATED, VIOLATIONS
@@ -30,21 +30,11 @@ class VectorEnv(TaskEnv, gymnasium.vector.VectorEnv[np.ndarray, Any, np.ndarray]
         *,
         workers: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        training: bool = False,
-        flat: bool = False,
-        record: Sequence[str] = (),
-        discount: float | None = None,
+        **options: Unpack[Options],
     ) -> None:
         self._mode = AutoresetMode(autoreset_mode)
-        TaskEnv.__init__(self, task, num_envs, workers, training, flat, record, discount)
-        self._options: dict[str, Any] = {
-            "workers": workers,
-            "autoreset_mode": self._mode,
-            "training": training,
-            "flat": flat,
-            "record": record,
-            "discount": discount,
-        }
+        TaskEnv.__init__(self, task, num_envs, workers, options)
+        self._options |= {"workers": workers, "autoreset_mode": self._mode}
         self.num_envs = num_envs
         self.metadata = {"autoreset_mode": self._mode, "render_modes": []}
         self.single_observation_space = self._observation_space
@@ -82,8 +72,8 @@ class VectorEnv(TaskEnv, gymnasium.vector.VectorEnv[np.ndarray, Any, np.ndarray]
             raise gymnasium.error.ResetNeeded("An environment has no running episode. Call reset() first.")
         self._write_actions(actions)
         stepped = ~self._over
-        self._episodes.active[:] = stepped
-        failures = self._episodes.step()
+        self._batch.active[:] = stepped
+        failures = self._batch.step()
         if waiting:
             self._reset(~stepped)
 
@@ -107,7 +97,7 @@ class VectorEnv(TaskEnv, gymnasium.vector.VectorEnv[np.ndarray, Any, np.ndarray]
         return observations, report[REWARD], terminated, truncated, info
 
     def close_extras(self, **options: Any) -> None:
-        self._episodes.close()
+        self._batch.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(VectorEnv, self.problem, self.num_envs, **self._options), ()
@@ -119,8 +109,8 @@ class VectorEnv(TaskEnv, gymnasium.vector.VectorEnv[np.ndarray, Any, np.ndarray]
 
     def _reset(self, rows: np.ndarray, state: Mapping[str, ArrayLike] | None = None) -> None:
         self._started[rows] = False
-        self._episodes.active[:] = rows
-        self._episodes.reset(self._generator, state)
+        self._batch.active[:] = rows
+        self._batch.reset(self._generator, state)
         self._started[rows], self._over[rows] = True, False
 
     def _restart_at_once(

@@ -16,11 +16,11 @@ from fmpy.model_description import BaseUnit
 
 from fmu_env.controllers.interface import Interface
 from fmu_env.errors import FmuEnvError
-from fmu_env.export.graph import Graph
-from fmu_env.export.variables import NOT_XML, Variable, accessor, variables
-from fmu_env.fmi.archive import read_description
+from fmu_env.export.graphs.graph import Graph
+from fmu_env.export.variables import NOT_XML, FmuVariable, accessor, variables
+from fmu_env.fmi.load.archive import read_description
 from fmu_env.storage import replacing
-from fmu_env.task.trip import TRIP_DURATION
+from fmu_env.task.cycles.trip import TRIP_DURATION
 
 SHELL = Path(__file__).with_name("shell")
 ORIGIN_FILE = "documentation/origin.json"
@@ -29,7 +29,7 @@ _BASE_UNIT = ("kg", "m", "s", "A", "K", "mol", "cd", "rad", "factor", "offset")
 
 
 @dataclass(frozen=True)
-class Model:
+class FmuModel:
     """What the templates know of an FMU."""
 
     identifier: str
@@ -37,12 +37,12 @@ class Model:
     native: bool
     fmi_version: int
     interface: Interface
-    variables: list[Variable]
+    variables: list[FmuVariable]
     tool: str
     base_units: dict[str, dict[str, str]]
     """The attributes of each unit's `BaseUnit`, where they are known."""
 
-    def having(self, causality: str) -> list[Variable]:
+    def having(self, causality: str) -> list[FmuVariable]:
         return [variable for variable in self.variables if variable.causality == causality]
 
     @property
@@ -64,7 +64,7 @@ class Model:
         return name
 
 
-def describe(graph: Graph, path: Path, *, native: bool, fmi_version: int, plant: Path | None) -> Model:
+def describe(graph: Graph, path: Path, *, native: bool, fmi_version: int, plant: Path | None) -> FmuModel:
     tool = f"fmu-env {importlib.metadata.version('fmu-env')}"
     if not native:
         tool += f" with PythonFMU {importlib.metadata.version('pythonfmu')}"
@@ -72,7 +72,7 @@ def describe(graph: Graph, path: Path, *, native: bool, fmi_version: int, plant:
     guid = f"{{{uuid.UUID(bytes=digest[:16])}}}"
     table = variables(graph.interface, fmi_version)
     units = _base_units(plant) if plant else {}
-    return Model(model_identifier(path), guid, native, fmi_version, graph.interface, table, tool, units)
+    return FmuModel(model_identifier(path), guid, native, fmi_version, graph.interface, table, tool, units)
 
 
 def _base_units(plant: Path) -> dict[str, dict[str, str]]:
@@ -93,7 +93,7 @@ def model_identifier(path: Path) -> str:
     return name if name[:1].isalpha() else f"controller_{name}".rstrip("_")
 
 
-def render(template: str, model: Model, **values: object) -> str:
+def render(template: str, model: FmuModel, **values: object) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=jinja2.select_autoescape(["xml.j2", "html.j2"]),
@@ -120,7 +120,7 @@ def licence(package: str, name: str = "LICENSE") -> bytes:
 
 
 def write_archive(
-    path: Path, model: Model, files: Mapping[str, str | bytes], licences: dict[str, bytes]
+    path: Path, model: FmuModel, files: Mapping[str, str | bytes], licences: dict[str, bytes]
 ) -> None:
     """Write an FMU of `files`, its description and its documentation. Equal contents give equal bytes."""
     folder = "documentation/licenses"

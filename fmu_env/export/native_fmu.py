@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
+from fmu_env.cache import Entry
 from fmu_env.compiler import PLATFORMS, compile_library, platform_name
 from fmu_env.errors import FmuEnvError
-from fmu_env.export.archive import SHELL, Model, describe, licence, render, write_archive
-from fmu_env.export.graph import Graph
-from fmu_env.fmi.sources import FMI_HEADERS
-from fmu_env.storage import cache_folder
+from fmu_env.export.archive import SHELL, FmuModel, describe, licence, render, write_archive
+from fmu_env.export.graphs.graph import Graph
+from fmu_env.fmi.load.sources import FMI_HEADERS
 
 MAIN_SOURCE = "controller.c"
 PAGE_BITS = 14
@@ -52,7 +52,7 @@ def write_native_fmu(
                 libraries[f"binaries/linux64/{library.name}"].append(library.read_bytes())  # As FMPy expects.
     files |= {name: each[0] if len(each) == 1 else _universal(each) for name, each in libraries.items()}
     if "win64" in names:
-        _windows_marker().touch()
+        _windows_marker().write(True)
     write_archive(path, model, files, _licences(fmi_version, names))
 
 
@@ -74,11 +74,11 @@ def chosen_platforms(platforms: Sequence[str] | None) -> list[str]:
 
 def is_first_windows_build(platforms: Sequence[str]) -> bool:
     """Whether the compiler probably has yet to build and cache the C runtime for Windows."""
-    return "win64" in platforms and not _windows_marker().exists()
+    return "win64" in platforms and not _windows_marker().read()
 
 
-def _windows_marker() -> Path:
-    return cache_folder("compiler") / f"built-win64-{version('ziglang')}"
+def _windows_marker() -> Entry:
+    return Entry("built-win64", version("ziglang"))
 
 
 def compile_controller(sources: Path, library: Path, platform: str = "host") -> None:
@@ -88,7 +88,7 @@ def compile_controller(sources: Path, library: Path, platform: str = "host") -> 
     compile_library([sources / MAIN_SOURCE], library, platform=platform, flags=flags)
 
 
-def _sources(graph: Graph, model: Model) -> dict[str, str]:
+def _sources(graph: Graph, model: FmuModel) -> dict[str, str]:
     from fmu_env.export.policy_code import policy_code  # The generator takes a second to import.
 
     shell = ("variable.h", "sampler.h", "instance.h", f"shell{model.fmi_version}.h")

@@ -9,10 +9,11 @@ import onnx
 import onnxruntime
 from emx_onnx_cgen.compiler import Compiler, CompilerOptions  # type: ignore[import-untyped]
 from emx_onnx_cgen.errors import CompilerError  # type: ignore[import-untyped]
+from jinja2.bccache import Bucket
 
+from fmu_env.cache import Entry
 from fmu_env.errors import FmuEnvError
-from fmu_env.export.graph import Graph
-from fmu_env.storage import cache_folder
+from fmu_env.export.graphs.graph import Graph
 
 _ARGUMENTS = ("signals", "state", "commands", "next_state")
 
@@ -89,8 +90,16 @@ def _generator() -> Compiler:
     generator = Compiler(options)
     # It compiles all its 170 templates for each graph, which would be most of an export's time.
     # It has no public way to keep them, so pyproject.toml bounds its version.
-    generator._emitter._env.bytecode_cache = jinja2.FileSystemBytecodeCache(str(cache_folder("jinja")))
+    generator._emitter._env.bytecode_cache = _CompiledTemplates()
     return generator
+
+
+class _CompiledTemplates(jinja2.BytecodeCache):
+    def load_bytecode(self, bucket: Bucket) -> None:
+        bucket.bytecode_from_string(Entry("template", bucket.key).read() or b"")
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        Entry("template", bucket.key).write(bucket.bytecode_to_string())
 
 
 def _simplified(graph: Graph) -> onnx.ModelProto:

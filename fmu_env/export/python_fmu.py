@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pythonfmu
 
-from fmu_env.export.archive import SHELL, Model, describe, licence, write_archive
-from fmu_env.export.graph import Graph
+from fmu_env.export.archive import SHELL, FmuModel, describe, licence, write_archive
+from fmu_env.export.graphs.graph import Graph
 from fmu_env.export.variables import accessor
 
 
@@ -36,7 +36,7 @@ def write_python_fmu(graph: Graph, path: Path, *, plant: Path | None = None) -> 
     write_archive(path, model, files, {"PythonFMU": licence("pythonfmu")})
 
 
-def _settings(model: Model) -> dict[str, object]:
+def _settings(model: FmuModel) -> dict[str, object]:
     table = [
         {
             "name": variable.port.name,

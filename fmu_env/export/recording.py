@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 
-from fmu_env.controllers.policy import Policy
 from fmu_env.controllers.torch_state import own_torch_state
 from fmu_env.envs.env import Env
 from fmu_env.envs.problem import Problem
@@ -30,14 +28,14 @@ class Recording:
 
 
 @own_torch_state()
-def record(problem: Problem, task: Task, new_actor: Callable[[], Act]) -> Recording:
+def record(problem: Problem, task: Task, act: Act) -> Recording:
     """Drive the first cycle of `problem`, with actions in the space of `task`."""
     signals = [signal for group in controller_signals(task) for signal in group]
     sent, issued = [expression_of(signal.name, signal.source) for signal in signals], list(task.file.actions)
     flat = task.actions.space() != problem.task().actions.space()
 
     def episode() -> Recording:
-        act, rows, commands, actions = new_actor(), [], [], []
+        rows, commands, actions = [], [], []
         (observation, info), over = env.reset(seed=0), False
         while not over:
             rows.append([info["signals"][text] for text in sent])
@@ -46,7 +44,7 @@ def record(problem: Problem, task: Task, new_actor: Callable[[], Act]) -> Record
                 observation, _, terminated, truncated, info = env.step(actions[-1])
             except ValueError as error:
                 raise FmuEnvError(
-                    f"The policy does not fit {task.origin.path}: at t = {info['time']:g} s it gives "
+                    f"The policy does not fit {task.file.path}: at t = {info['time']:g} s it gives "
                     f"{actions[-1]}. {error}"
                 ) from None
             if "failure" in info:
@@ -58,17 +56,3 @@ def record(problem: Problem, task: Task, new_actor: Callable[[], Act]) -> Record
     env = Env(problem.each_cycle()[0], isolate=True, flat=flat, record=[*sent, *issued])
     with closing(env):
         return env.plants.audited(episode)
-
-
-def in_torch(policy: Policy) -> Act:
-    """The policy's actor for one episode, over which it keeps its memory."""
-    memory = torch.zeros(1, policy.actor.memory_size)
-
-    @torch.no_grad()
-    def act(observation: np.ndarray, info: dict[str, Any]) -> Any:
-        nonlocal memory
-        masks = torch.tensor(info.get("action_mask", ()), dtype=torch.float32)
-        action, memory = policy.actor(torch.tensor(observation)[None], masks[None], memory)
-        return policy.task.actions.to_space(action[0].numpy())
-
-    return act

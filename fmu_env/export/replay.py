@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fmu_env.errors import FmuEnvError
-from fmu_env.export.graph import Graph
+from fmu_env.export.graphs.graph import Graph
 from fmu_env.export.runner import ControllerFmu
 from fmu_env.export.variables import is_discrete
 

@@ -18,9 +18,9 @@ from fmu_env.errors import FmuEnvError, suggest
 from fmu_env.export.archive import ORIGIN_FILE
 from fmu_env.export.native_fmu import compile_controller
 from fmu_env.export.variables import accessor, is_discrete
-from fmu_env.fmi.binaries import suits
-from fmu_env.fmi.scratch import Scratch
+from fmu_env.fmi.load.binaries import suits
 from fmu_env.variables import TEXT_TYPES
+from fmu_env.workers.scratch import Scratch
 
 
 class ControllerFmu:

@@ -29,7 +29,7 @@ _RANGES: dict[str, tuple[float, float]] = {
 
 
 @dataclass(frozen=True)
-class Variable:
+class FmuVariable:
     port: Port
     reference: int
     """The value reference: the position among the inputs, parameters and outputs, in that order."""
@@ -80,7 +80,7 @@ def accessor(fmi_type: str, fmi_version: int) -> str:
     return fmi_type
 
 
-def variables(interface: Interface, fmi_version: int) -> list[Variable]:
+def variables(interface: Interface, fmi_version: int) -> list[FmuVariable]:
     groups = {"input": interface.inputs, "parameter": interface.parameters, "output": interface.outputs}
     ports = [(port, causality) for causality, group in groups.items() for port in group]
     for name, count in Counter(port.name for port, _ in ports).items():
@@ -91,7 +91,7 @@ def variables(interface: Interface, fmi_version: int) -> list[Variable]:
     return [_variable(port, index, causality, fmi_version) for index, (port, causality) in enumerate(ports)]
 
 
-def _variable(port: Port, reference: int, causality: str, fmi_version: int) -> Variable:
+def _variable(port: Port, reference: int, causality: str, fmi_version: int) -> FmuVariable:
     if port.type not in _RANGES:
         raise FmuEnvError(f"The signal {port.name!r} is a {port.type}, and a controller needs numbers.")
     fmi_type = _spelling(port, fmi_version)
@@ -110,7 +110,7 @@ def _variable(port: Port, reference: int, causality: str, fmi_version: int) -> V
     if fmi_type == "Enumeration":
         start = min(port.items.values(), key=lambda value: abs(value - start))
     start = round(start) if is_discrete(fmi_type) else start
-    return Variable(port, reference, causality, fmi_type, float(start), float(low), float(high))
+    return FmuVariable(port, reference, causality, fmi_type, float(start), float(low), float(high))
 
 
 def _spelling(port: Port, fmi_version: int) -> str:

@@ -18,12 +18,12 @@ from fmu_env.fmi.kernel.jacobian import INDICES, MATRICES
 from fmu_env.fmi.kernel.model_exchange import MAX_SOLVER_STEPS
 from fmu_env.fmi.kernel.states import DECLARED_NOMINAL, WORK_ROWS
 from fmu_env.fmi.kernel.values import plan_transfer
-from fmu_env.fmi.library import Library, function_names
-from fmu_env.fmi.log import Log
-from fmu_env.fmi.plant_files import is_absolute, stage, staged_path
-from fmu_env.fmi.pulse import PULSE, initialising
+from fmu_env.fmi.load.library import Library, function_names
+from fmu_env.fmi.load.log import Log
+from fmu_env.fmi.load.plant_files import is_absolute, stage, staged_path
 from fmu_env.fmi.setup import DEFAULT_TOLERANCE, Binary, SteppingPlan, Wiring
 from fmu_env.jit import bind
+from fmu_env.workers.pulse import PULSE, initialising
 
 # A step that fails is tried again at this share of the tolerance. That takes the episode's inputs so far.
 RETRY_TOLERANCE = 1e-3

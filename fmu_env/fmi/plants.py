@@ -8,18 +8,19 @@ from contextlib import ExitStack, closing
 
 import numpy as np
 
-from fmu_env.fmi.audit import Audit
 from fmu_env.fmi.batch import Batch
-from fmu_env.fmi.description import Description
 from fmu_env.fmi.exchange import allocate
 from fmu_env.fmi.failure import Failure
-from fmu_env.fmi.library import Library
-from fmu_env.fmi.pool import Pool, usable_cores
-from fmu_env.fmi.probe import Experiment, progress
+from fmu_env.fmi.load.description import Description
+from fmu_env.fmi.load.library import Library
+from fmu_env.fmi.load.unpacked import Unpacked
+from fmu_env.fmi.pool import Pool
+from fmu_env.fmi.probe.audit import Audit
+from fmu_env.fmi.probe.search import Experiment, progress
+from fmu_env.fmi.probe.stored_plans import find_plan, keep_plan
+from fmu_env.fmi.probe.trials import Trials
 from fmu_env.fmi.setup import MAX_LIBRARY_COPIES, SteppingPlan, Wiring
-from fmu_env.fmi.trials import Trials
-from fmu_env.fmi.unpacked import Unpacked
-from fmu_env.fmi.verdicts import find_plan, keep_plan
+from fmu_env.workers.cores import usable_cores
 
 logger = logging.getLogger("fmu_env")
 

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,8 +15,9 @@ import numpy as np
 from fmu_env.errors import FmuEnvError, PlantError
 from fmu_env.fmi.exchange import BUSY, FAILED, Exchange, allocate
 from fmu_env.fmi.failure import BYSTANDER, Failure
-from fmu_env.fmi.remote import Inbox, Remote, WorkerDied
 from fmu_env.fmi.setup import MAX_LIBRARY_COPIES, Binary, SteppingPlan, Wiring
+from fmu_env.workers.cores import usable_cores
+from fmu_env.workers.remote import Inbox, Remote, WorkerDied
 
 NOBODY = 0
 MAX_WORKERS = 64
@@ -28,14 +28,6 @@ LEAK_SHARE = 0.05
 RETIREMENT_AGE = 10.0
 URGENT_LEAK_BYTES = 200_000_000
 MEMORY_CHECK_PERIOD = 0.05
-CORES_VARIABLE = "FMU_ENV_CORES"
-"""Set for the processes on a cluster's node, whose share of it is a count and no set of cores."""
-
-
-def usable_cores() -> int:
-    if (given := os.environ.get(CORES_VARIABLE, "")).isdecimal() and int(given):
-        return int(given)
-    return os.process_cpu_count() or 1
 
 
 class Shard:
@@ -78,7 +70,7 @@ class ShardHandle(Protocol):
     def close(self) -> None: ...
 
 
-class Elsewhere(Protocol):
+class WorkerProvider(Protocol):
     """Other machines, on which a pool can have its workers."""
 
     def reserve(self, wanted: int) -> int:
@@ -89,17 +81,17 @@ class Elsewhere(Protocol):
     ) -> ShardHandle: ...
 
 
-_elsewhere: ContextVar[Elsewhere | None] = ContextVar("elsewhere", default=None)
+_provider: ContextVar[WorkerProvider | None] = ContextVar("provider", default=None)
 
 
 @contextmanager
-def workers_on(elsewhere: Elsewhere | None) -> Iterator[None]:
+def workers_on(provider: WorkerProvider | None) -> Iterator[None]:
     """The pools that are made in this context have their workers there, for as long as they live."""
-    token = _elsewhere.set(elsewhere)
+    token = _provider.set(provider)
     try:
         yield
     finally:
-        _elsewhere.reset(token)
+        _provider.reset(token)
 
 
 @dataclass
@@ -123,7 +115,7 @@ class Pool:
     def __init__(
         self, binary: Binary, wiring: Wiring, plan: SteppingPlan, size: int, workers: int, timeout: float
     ) -> None:
-        self._elsewhere, self._wanted_workers = _elsewhere.get(), workers
+        self._provider, self._wanted_workers = _provider.get(), workers
         self._scratch, self._timeout, self._wiring = binary.folder.parent, timeout, wiring
         self._file = self._scratch / "exchange"
         self.exchange = allocate(size, wiring.widths, self._file)
@@ -143,7 +135,7 @@ class Pool:
             )
         rows_each = {"process": 1, "library": MAX_LIBRARY_COPIES}.get(plan.isolation, size)
         self._fewest_shares = math.ceil(size / rows_each)
-        workers = self._elsewhere.reserve(size) if self._elsewhere else self._wanted_workers
+        workers = self._provider.reserve(size) if self._provider else self._wanted_workers
         self._plan, self._shard_arguments = plan, (self._file, size, binary, self._wiring, plan)
         self._shares = np.array_split(np.arange(size), min(max(workers, self._fewest_shares), size))
         self._current = [self._hire().number for _ in self._shares]
@@ -166,8 +158,8 @@ class Pool:
 
     def _reset_active(self) -> dict[int, Failure]:
         active, owners = self.exchange.active, self.exchange.owners
-        if self._elsewhere:
-            self._hand_out_lost_shares(self._elsewhere)
+        if self._provider:
+            self._hand_out_lost_shares(self._provider)
         for index, share in enumerate(self._shares):
             rows = share[active[share]]
             if len(rows):
@@ -181,11 +173,11 @@ class Pool:
         self._lost = {row: failure for row, failure in self._lost.items() if not active[row]}
         return self._run(reset=True)
 
-    def _hand_out_lost_shares(self, elsewhere: Elsewhere) -> None:
+    def _hand_out_lost_shares(self, provider: WorkerProvider) -> None:
         """Where no CPU takes the place of a lost one, each of the other workers takes some of its rows."""
         alive = [index for index, number in enumerate(self._current) if number in self._workers]
         lost = [share for index, share in enumerate(self._shares) if index not in alive]
-        if lost and len(alive) >= max(elsewhere.reserve(len(self._shares)), self._fewest_shares):
+        if lost and len(alive) >= max(provider.reserve(len(self._shares)), self._fewest_shares):
             extras = zip(alive, np.array_split(np.concatenate(lost), len(alive)), strict=True)
             self._shares = [np.concatenate([self._shares[index], extra]) for index, extra in extras]
             self._current = [self._current[index] for index in alive]
@@ -202,8 +194,8 @@ class Pool:
     def _hire(self) -> _Worker:
         number = next(self._numbers)
         remote: ShardHandle
-        if self._elsewhere:
-            remote = self._elsewhere.hire(self.exchange, number, self._timeout, self._wiring, self._plan)
+        if self._provider:
+            remote = self._provider.hire(self.exchange, number, self._timeout, self._wiring, self._plan)
         else:
             has_own_core = len(self._workers) < usable_cores() - 1
             remote = Remote(self._scratch, self._timeout, Shard, number, has_own_core, *self._shard_arguments)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from fmu_env.fmi.plant_files import PlantFile
+from fmu_env.fmi.load.plant_files import PlantFile
 from fmu_env.variables import Variable
 from fmu_env.waveform import Waveforms
 

@@ -3,9 +3,9 @@
 import math
 
 from fmu_env.errors import TaskError, suggest
-from fmu_env.task.expressions import Scope, parse
+from fmu_env.task.expressions.parsing import Scope, parse
+from fmu_env.task.expressions.tree import Node, apply, node, select, truth
 from fmu_env.task.schema import Draw
-from fmu_env.task.tree import Node, apply, node, select, truth
 from fmu_env.variables import Variable
 
 

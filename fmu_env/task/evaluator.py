@@ -5,12 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from fmu_env.jit import bind
-from fmu_env.task import machine
-from fmu_env.task.assembler import Program, Registers
-from fmu_env.task.hooks import Hook
-from fmu_env.task.names import LAST_STEP, Moment
-from fmu_env.task.task import Task
-from fmu_env.task.tree import (
+from fmu_env.task.cycles.trip import LAST_TICK, TICK, TIME, TRIP_TICKS
+from fmu_env.task.expressions import machine
+from fmu_env.task.expressions.assembler import Program, Registers
+from fmu_env.task.expressions.names import LAST_STEP, Moment
+from fmu_env.task.expressions.tree import (
     Node,
     Operand,
     Signal,
@@ -24,7 +23,8 @@ from fmu_env.task.tree import (
     slot,
     total,
 )
-from fmu_env.task.trip import LAST_TICK, TICK, TIME, TRIP_TICKS
+from fmu_env.task.rewards.hooks import Hook
+from fmu_env.task.task import Task
 from fmu_env.variables import Variable
 
 REWARD, TERMINATED, TRUNCATED, NOW, VIOLATIONS, STEPS_CUT, FIRST_TERM = range(7)
@@ -54,6 +54,7 @@ class Evaluator:
         ports: machine.Ports,
         watched: Sequence[Node] = (),
         direct: bool = False,
+        most_steps: int | None = None,
     ) -> None:
         self._task, self._outputs, self._watched, self._ports = task, outputs, watched, ports
         self._registers = Registers()
@@ -73,7 +74,7 @@ class Evaluator:
             for each in task.hooks.values()
             for hook in each
         }
-        programs = [self._draw(), self._begin(), self._decode(direct), self._command()]
+        programs = [self._draw(most_steps), self._begin(), self._decode(direct), self._command()]
         stages = self._advance()
         codes = [program.code() for program in (*programs, *(program for program, _ in stages))]
 
@@ -96,10 +97,12 @@ class Evaluator:
     def complaint(self, row: int) -> str:
         return self._registers.requirements[int(self.unmet[row])]
 
-    def _draw(self) -> Program:
+    def _draw(self, most_steps: int | None) -> Program:
         task, program = self._task, Program(self._registers)
         for signal, value in task.draws.items():
             program.assign({signal: value})
+        if most_steps:
+            program.assign({LAST_TICK: apply("min", LAST_TICK, TICK + most_steps)})
         self._sample_trip(program)
         for column, (name, value) in enumerate(task.parameters.items()):
             variable = task.variables[name]

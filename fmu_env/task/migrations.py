@@ -5,21 +5,23 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from fmu_env.task.actuator import first_command
+from fmu_env.task.actions.actuator import first_command
 from fmu_env.task.schema import TaskFile
 from fmu_env.variables import Variable
 
 FORMAT = 2
-TASK_FILE, RECORD, STEPPING = "task.toml", "run.json", "stepping.json"
+TASK_FILE, RECORD, STEPPING, CODE = "task.toml", "run.json", "stepping.json", "code"
 
 
-def run_format(task: Path) -> int | None:
-    """The format of the run that a task file belongs to, if any."""
+def as_stored(file: TaskFile) -> TaskFile:
+    """If the file lies in a run: with the run's format and modules."""
     with suppress(OSError, ValueError, KeyError, TypeError):
-        return (
-            int(json.loads(task.with_name(RECORD).read_bytes())["format"]) if task.name == TASK_FILE else None
-        )
-    return None
+        if file.path.name == TASK_FILE:
+            record = json.loads(file.path.with_name(RECORD).read_bytes())
+            # Format 1 only points at the folder of the task's modules.
+            code = Path(record["code_folder"]) if record.get("code_folder") else file.path.with_name(CODE)
+            return file.changed(run_format=int(record["format"]), folders=(code, *file.folders))
+    return file
 
 
 def with_format_1_defaults(file: TaskFile, variables: Mapping[str, Variable]) -> TaskFile:

@@ -22,7 +22,7 @@ class State(Table):
     """The state's derivative while the inputs are at their operating point."""
 
 
-class Input(Table):
+class RegulatedInput(Table):
     cost: Positive = 1.0
     """The input's entry on the diagonal of R."""
     at: Expression = "0"
@@ -42,7 +42,7 @@ class Critic(Table):
     exact: list[float] | None = None
 
 
-class Actor(Table):
+class ActorTable(Table):
     """The policy of the laws that need no model. Its weights have a row for each input."""
 
     basis: Basis | None = None
@@ -53,9 +53,9 @@ class Actor(Table):
 
 class Regulation(Table):
     states: Annotated[dict[str, State], Field(min_length=1, max_length=MAX_STATES)]
-    inputs: dict[str, Input] = {}
+    inputs: dict[str, RegulatedInput] = {}
     state_cost: Expression
     time_scale: Positive = 1.0
     """Roughly the closed loop's time constant in seconds. The laws' gains are in this unit of time."""
     critic: Critic = Critic()
-    actor: Actor = Actor()
+    actor: ActorTable = ActorTable()

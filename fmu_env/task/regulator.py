@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from fmu_env.errors import TaskError, suggest
-from fmu_env.task.names import Moment
-from fmu_env.task.regulation import MAX_INPUTS, Input
+from fmu_env.task.expressions.names import Moment
+from fmu_env.task.expressions.tree import Node, Signal, Source, signals
+from fmu_env.task.regulation import MAX_INPUTS, RegulatedInput
 from fmu_env.task.task import Task
-from fmu_env.task.tree import Node, Signal, Source, signals
 
 
 class Regulator:
@@ -21,7 +21,7 @@ class Regulator:
 
     def __init__(self, task: Task) -> None:
         if task.file.regulation is None:
-            raise TaskError(f"{task.origin.path} has no [regulation] table to name its states and cost.")
+            raise TaskError(f"{task.file.path} has no [regulation] table to name its states and cost.")
         self.task, self.table = task, task.file.regulation
         table = self.table
         self.observed = {
@@ -75,7 +75,7 @@ class Regulator:
                 raise TaskError(f"give '{state.start}' its usual value under [parameters].")
         return signal
 
-    def _inputs(self) -> dict[str, Input]:
+    def _inputs(self) -> dict[str, RegulatedInput]:
         task = self.task
         for name in self.table.inputs.keys() - task.file.actions.keys():
             with task.at(f"regulation.inputs.{name}"):
@@ -85,7 +85,7 @@ class Regulator:
             discrete = any(each.values or not each.variable.is_real for each in actuators)
             if discrete or not 1 <= len(actuators) <= MAX_INPUTS:
                 raise TaskError(f"[regulation] needs 1 to {MAX_INPUTS} actions, all of them continuous.")
-        return {name: self.table.inputs.get(name, Input()) for name in task.file.actions}
+        return {name: self.table.inputs.get(name, RegulatedInput()) for name in task.file.actions}
 
     def _require_observed(self, signal: Signal) -> None:
         if signal.lag or signal.source is Source.ACTION:

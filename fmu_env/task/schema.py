@@ -11,13 +11,11 @@ from pydantic import (
     model_validator,
 )
 
-from fmu_env.catalog import builtin_tasks
-from fmu_env.errors import TaskError, suggest
-from fmu_env.task.conversion_table import MAX_CHOICES, ConversionOrKind
-from fmu_env.task.preset_terms import names_presets, without_forfeit, written_out
+from fmu_env.task.actions.conversion_table import MAX_CHOICES, ConversionOrKind
+from fmu_env.task.cycles.synthesis import Synthesis
 from fmu_env.task.regulation import Regulation
-from fmu_env.task.synthesis import Synthesis
-from fmu_env.task.tables import Expression, Names, Positive, Table, read_toml, validate
+from fmu_env.task.rewards.preset_terms import names_presets, without_forfeit, written_out
+from fmu_env.task.tables import Expression, Names, Positive, Table, validate
 from fmu_env.task.vehicle import Vehicle
 
 
@@ -147,6 +145,29 @@ class Limit(Range):
     """Whether a learner pays at a breach what it would take to make going on the better choice."""
 
 
+class Metric(Table):
+    """One figure of an episode, from an expression's values after each step."""
+
+    sum: Expression | None = None
+    mean: Expression | None = None
+    rms: Expression | None = None
+    min: Expression | None = None
+    max: Expression | None = None
+    final: Expression | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _exactly_one(cls, given: Any) -> Any:
+        if not isinstance(given, Metric) and not (isinstance(given, dict) and len(given) == 1):
+            raise ValueError(f'give one of {", ".join(cls.known_keys())}, as in {{ rms = "x - 1" }}.')
+        return given
+
+    @property
+    def statistic(self) -> tuple[str, str]:
+        """Its kind and its expression."""
+        return next(iter(self.model_dump(exclude_none=True).items()))
+
+
 class TaskFile(Table):
     plant: Plant
     parameters: Parameters = {}
@@ -166,7 +187,16 @@ class TaskFile(Table):
     vehicle: Vehicle | None = None
     regulation: Regulation | None = None
     plot: dict[str, dict[str, Expression]] = {}
+    metrics: dict[str, Metric] = {}
     agents: dict[str, dict[str, Any]] = {}
+
+    # These say where the file comes from, and are no keys of it.
+    path: Path = Field(Path(), exclude=True)
+    name: str = Field("", exclude=True)
+    folders: tuple[Path, ...] = Field((), exclude=True)
+    """Where its Python modules are looked for."""
+    run_format: int | None = Field(None, exclude=True)
+    """Of the run whose copy of a task this is."""
 
     @model_validator(mode="before")
     @classmethod
@@ -177,39 +207,3 @@ class TaskFile(Table):
         rest = validate(cls, given | {"reward": {}}, "")
         terms, limits = written_out(given["reward"], rest.vehicle.preset_values if rest.vehicle else {})
         return given | {"reward": terms, "limits": rest.limits | limits}
-
-
-def read_task_file(path: Path) -> TaskFile:
-    return validate(TaskFile, read_task_tables(path), f"{path}: ")
-
-
-def read_task_tables(path: Path) -> dict[str, Any]:
-    """The file's tables, over those of the built-in task that it `extends`."""
-    tables = read_toml(path)
-    if (name := tables.pop("extends", None)) is None:
-        return tables
-    if not isinstance(name, str) or name not in builtin_tasks():
-        hint = suggest(str(name), builtin_tasks()) or f" They are {', '.join(builtin_tasks())}."
-        raise TaskError(f"{path}: extends: there is no built-in task '{name}'.{hint}")
-    base = for_reward(read_task_tables(builtin_tasks()[name]), tables.get("reward"))
-    return _merged(base, tables, ("reward", "conversion"))
-
-
-def for_reward(tables: dict[str, Any], reward: Any) -> dict[str, Any]:
-    """A built-in task's discounts are tuned for its own reward. Presets are made for the agents' default."""
-    if names_presets(tables.get("reward")) or not names_presets(reward) or "agents" not in tables:
-        return tables
-    agents = tables["agents"].items()
-    return tables | {
-        "agents": {name: {k: v for k, v in each.items() if k != "discount"} for name, each in agents}
-    }
-
-
-def _merged(base: dict[str, Any], changes: dict[str, Any], whole: tuple[str, ...]) -> dict[str, Any]:
-    """Tables gain entries, and each agent's gains settings. Any other entry is replaced."""
-    merged = base | changes
-    for key in base.keys() & changes.keys() - set(whole):
-        if isinstance(base[key], dict) and isinstance(changes[key], dict):
-            is_agents = key == "agents"
-            merged[key] = _merged(base[key], changes[key], ()) if is_agents else base[key] | changes[key]
-    return merged

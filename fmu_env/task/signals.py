@@ -3,9 +3,9 @@
 import re
 
 from fmu_env.errors import TaskError
+from fmu_env.task.cycles.trip import TRIP_DISTANCE, TRIP_DURATION
+from fmu_env.task.expressions.tree import Node, Signal, Source, signals
 from fmu_env.task.task import Task
-from fmu_env.task.tree import Node, Signal, Source, signals
-from fmu_env.task.trip import TRIP_DISTANCE, TRIP_DURATION
 
 CYCLE_SIGNAL = re.compile(r"cycle_(?P<column>\w+?)(_in_(?P<seconds>\d+(_\d+)?)s)?")
 
@@ -19,7 +19,7 @@ def controller_signals(task: Task) -> tuple[list[Signal], list[Signal]]:
             clash = any(other.name == signal.name and other != signal for other in used)
             if clash or signal.name in task.file.actions:
                 raise TaskError(
-                    f"{task.origin.path}: a controller would have two signals named '{signal.name}'."
+                    f"{task.file.path}: a controller would have two signals named '{signal.name}'."
                 )
 
     def is_parameter(signal: Signal) -> bool:

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -18,12 +18,20 @@ class Table(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return [name for name, field in cls.model_fields.items() if not field.exclude]
+
+    def changed(self, **values: Any) -> Self:
+        """A copy with other values, which are not checked."""
+        return self.model_copy(update=values)
+
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, given: Any) -> Any:
         for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                hint = suggest(key, cls.model_fields) or f" The keys are {', '.join(cls.model_fields)}."
+            if key not in cls.known_keys():
+                hint = suggest(key, cls.known_keys()) or f" The keys are {', '.join(cls.known_keys())}."
                 raise ValueError(f"the key '{key}' is unknown.{hint}")
         return given
 

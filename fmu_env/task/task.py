@@ -4,26 +4,38 @@ import copy
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 from gymnasium import spaces
 
 from fmu_env.clock import whole_steps
-from fmu_env.errors import TaskError
-from fmu_env.task import hooks, trip
-from fmu_env.task.actions import Actions
-from fmu_env.task.actuator import Actuator, first_command
-from fmu_env.task.conversions import ConvertedActions
-from fmu_env.task.cycles import load_cycle
+from fmu_env.columns import RESERVED_FIGURES
+from fmu_env.errors import TaskError, suggest
+from fmu_env.task.actions.actuator import Actuator, first_command
+from fmu_env.task.actions.conversions import ConvertedActions
+from fmu_env.task.actions.spaces import Actions
+from fmu_env.task.cycles import load_cycle, trip
+from fmu_env.task.cycles.synthesis import synthesised
 from fmu_env.task.draws import drawn, typed
-from fmu_env.task.expressions import parse
-from fmu_env.task.names import LAST_STEP, OWN_NAMES, Moment, Vocabulary
-from fmu_env.task.schema import Action, Draw, Limit, Observation, TaskFile, Term, Training
-from fmu_env.task.synthesis import synthesised
-from fmu_env.task.tree import Node, Signal, Source, apply, clip, node, signals, slot, substitute, total
-from fmu_env.task.waveforms import InputWaveforms, can_follow, episode_constants
+from fmu_env.task.expressions.names import LAST_STEP, OWN_NAMES, Moment, Vocabulary
+from fmu_env.task.expressions.parsing import parse
+from fmu_env.task.expressions.tree import (
+    Node,
+    Signal,
+    Source,
+    apply,
+    clip,
+    node,
+    signals,
+    slot,
+    substitute,
+    total,
+)
+from fmu_env.task.expressions.waveforms import InputWaveforms, can_follow, episode_constants
+from fmu_env.task.rewards import hooks
+from fmu_env.task.schema import Action, Draw, Limit, Metric, Observation, TaskFile, Term, Training
+from fmu_env.user_code import REFERENCE
 from fmu_env.variables import Variable
 
 MAX_HOOK_OUTPUTS = 200
@@ -31,27 +43,15 @@ REWARD_SHARE = "task.reward_share"
 """As a whole observation: the reward of the last step, over the number of steps in an episode."""
 
 
-@dataclass(frozen=True)
-class Origin:
-    """A task file and where it came from."""
-
-    file: TaskFile
-    path: Path
-    name: str
-    code_folder: Path
-    """Where the task's Python functions are looked for first."""
-    run_format: int | None = None
-    """The format of the run whose copy of a task this is."""
-
-
 class Task:
     """With `training`, episodes follow the file's [training] table. `flat` makes every action a `Box`."""
 
     def __init__(
-        self, origin: Origin, variables: Mapping[str, Variable], training: bool = False, flat: bool = False
+        self, file: TaskFile, variables: Mapping[str, Variable], training: bool = False, flat: bool = False
     ) -> None:
-        self.origin, self.variables = origin, variables
-        self.file = file = origin.file
+        self.file = self.written = file
+        """`file` also has the observations that a conversion adds."""
+        self.variables = variables
         self.step = file.plant.step
         self.variables = variables = self._as_driven()
         variation = (file.training if training else None) or Training()
@@ -97,8 +97,10 @@ class Task:
             if limit.penalty:
                 self.terms[f"limit {text}"] = 0 - self.breaches[text] * limit.penalty
 
-        if file.vehicle and "vehicle" in file.plot:
-            raise TaskError(f"{origin.path}: plot.vehicle: this name belongs to [vehicle]. Choose another.")
+        self.metrics = {name: self._metric(name, each) for name, each in file.metrics.items()}
+        for group in {"vehicle", "metrics"} & file.plot.keys():
+            if getattr(file, group):
+                raise TaskError(f"{file.path}: plot.{group}: this name belongs to [{group}]. Choose another.")
         self.plot = {
             panel: {line: self.expression(f"plot.{panel}.{line}", text) for line, text in lines.items()}
             for panel, lines in file.plot.items()
@@ -110,7 +112,7 @@ class Task:
         try:
             yield
         except TaskError as error:
-            raise TaskError(f"{self.origin.path}: {key}: {error}") from None
+            raise TaskError(f"{self.file.path}: {key}: {error}") from None
 
     def expression(self, key: str, text: str, moment: Moment = Moment.OUTCOME) -> Node:
         with self.at(key):
@@ -134,6 +136,34 @@ class Task:
         ]
         tables = (self.inputs, self.breaches, self.endings, self.terms)
         return [*self.policy_trees, *(tree for table in tables for tree in table.values()), *arguments]
+
+    @property
+    def reported(self) -> dict[str, dict[str, Node]]:
+        """By group and name, the signals that an evaluation records."""
+        vehicle = dict(self.vehicle)
+        if vehicle and "speed" in self.trip.signal_names:
+            vehicle["trace"] = self.expression("vehicle", "cycle.speed")
+        return {"observations": self.observations, "vehicle": vehicle, "metrics": self.metrics, **self.plot}
+
+    @property
+    def accurate_trees(self) -> list[Node]:
+        """All that a step computes, and all that figures are taken from."""
+        return [*self.trees, *self.vehicle.values(), *self.metrics.values()]
+
+    @property
+    def needs_tight_tolerance(self) -> bool:
+        """Continuous-time learners take differences of the states, which magnify the solver's error."""
+        return bool(self.file.regulation) or self.file.run_format == 1
+
+    def start_parameter(self, state: str) -> str:
+        """The parameter through which a reset can set a state."""
+        states = self.file.regulation.states if self.file.regulation else {}
+        if state not in states or not (start := states[state].start):
+            raise TaskError(
+                f"{self.file.path}: a reset cannot set '{state}', which needs an entry with a `start` under"
+                f" [regulation.states].{suggest(state, states.keys() - {state})}"
+            )
+        return start
 
     @property
     def driven(self) -> list[Variable]:
@@ -164,7 +194,7 @@ class Task:
     def waveforms(self) -> InputWaveforms | None:
         columns = {name: column for column, name in enumerate(self.inputs, len(self.file.actions))}
         trees = {columns[name]: tree for name, tree in self.followed.items()}
-        return InputWaveforms(trees, self.trip.table(), f"{self.origin.path}: inputs") if trees else None
+        return InputWaveforms(trees, self.trip.table(), f"{self.file.path}: inputs") if trees else None
 
     def _followed(self) -> dict[str, Node]:
         """The inputs that move between ticks, as trees of a tick that need not be whole."""
@@ -203,7 +233,7 @@ class Task:
         with self.at("training.cycle" if variation.cycle else "scenario.cycle"):
             names = variation.cycle or (scenario.cycle if scenario and not variation.synthetic else [])
             unit = scenario.speed_unit if scenario else None
-            cycles = [load_cycle(name, self.origin.path.parent, unit) for name in names]
+            cycles = [load_cycle(name, self.file.path.parent, unit) for name in names]
         cycles += synthesised(variation.synthetic) if variation.synthetic else []
         with self.at("plant.duration"):
             result = trip.Trip(cycles, self.step, self.file.plant.duration)
@@ -337,13 +367,19 @@ class Task:
         terms = []
         for name, term in self.file.reward.items():
             with self.at(f"reward.{name}"):
-                if hooks.REFERENCE.fullmatch(term.expr):
+                if REFERENCE.fullmatch(term.expr):
                     raise TaskError(
                         "a controller that observes the reward, as sac-dt does, cannot run a Python term."
                         " Write it as an expression."
                     )
             terms.append(self.expression(f"reward.{name}", term.expr, Moment.REWARD))
         return substitute([total(terms)], {LAST_STEP: node(0)})[0]
+
+    def _metric(self, name: str, metric: Metric) -> Node:
+        with self.at(f"metrics.{name}"):
+            if name in RESERVED_FIGURES or not name.isidentifier():
+                raise TaskError("a metric needs a plain name that none of fmu-env's own figures has.")
+        return self.expression(f"metrics.{name}", self.spelled(metric.statistic[1]))
 
     def _breach(self, text: str, limit: Limit) -> Node:
         with self.at(f"limits.{text}"):
@@ -356,15 +392,15 @@ class Task:
         return 1 - (value >= lowest) * (value <= highest)
 
     def _term(self, key: str, term: Term, moment: Moment) -> Node:
-        if not hooks.REFERENCE.fullmatch(term.expr):
+        if not REFERENCE.fullmatch(term.expr):
             return self.expression(key, term.expr, moment)
         outputs = [
             name for name, each in self.variables.items() if each.causality == "output" and each.is_number
         ]
         names = ["time", *self.file.actions, *self.file.inputs, *outputs[:MAX_HOOK_OUTPUTS], *term.uses]
         arguments = {name: self.expression(key, self.spelled(name), moment) for name in names}
-        label = f"{self.origin.path}: {key}"
-        self.hooks[moment].append(hooks.Hook(label, term.expr, self.origin.code_folder, arguments, slot(key)))
+        label = f"{self.file.path}: {key}"
+        self.hooks[moment].append(hooks.Hook(label, term.expr, self.file.folders, arguments, slot(key)))
         return slot(key)
 
     def spelled(self, text: str) -> str:

@@ -3,9 +3,9 @@
 import logging
 import time
 
-from fmu_env.fmi.audit import UnsettledError
 from fmu_env.fmi.plants import Plants
-from fmu_env.fmi.pool import usable_cores
+from fmu_env.fmi.probe.audit import UnsettledError
+from fmu_env.workers.cores import usable_cores
 
 SHARE_OF_TIME = 0.05
 # An audit's cost before it is known: a worker's start, and so many times the episode's own steps.

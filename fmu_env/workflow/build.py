@@ -1,15 +1,19 @@
 """Modelica to FMU, with OpenModelica."""
 
+import os
 import re
 import shutil
 import tempfile
 from pathlib import Path
 
 from fmu_env.errors import FmuEnvError, suggest
+from fmu_env.fmi.load.archive import members, read_description
+from fmu_env.fmi.load.sources import TUNED_ENTRY
+from fmu_env.modelica.library import STRING_OR_COMMENT, built_in_models
+from fmu_env.modelica.omc import export_fmu, find_omc
+from fmu_env.modelica.vehicle_fmu import BUILT_IN_FMUS, build_vehicle
+from fmu_env.runs.outputs import Output
 from fmu_env.storage import replacing
-from fmu_env.workflow.library import STRING_OR_COMMENT, built_in_models
-from fmu_env.workflow.omc import export_fmu, find_omc
-from fmu_env.workflow.vehicle_fmu import BUILT_IN_FMUS, build_vehicle
 
 _CLASS_NAME = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", re.ASCII)
 
@@ -30,6 +34,10 @@ def build(model: str | None = None, out: Path | None = None) -> list[Path]:
     in_checkout = (BUILT_IN_FMUS.parent / "pyproject.toml").is_file()
     folder = Path(out or (BUILT_IN_FMUS if in_checkout else Path.cwd()))
     _prepare(folder)
+    for name in vehicles:
+        Output(folder / f"{name}.fmu", "a built-in plant", name).check(
+            (), lambda old: TUNED_ENTRY in members(old)
+        )
     return [build_vehicle(name, folder) for name in vehicles]
 
 
@@ -81,9 +89,16 @@ def _prepare(out: Path) -> None:
 
 
 def _build_user_model(source: Path, name: str, out: Path) -> Path:
+    def is_alike(old: Path) -> bool:
+        model = read_description(old)
+        is_omcs = "openmodelica" in (model.generationTool or "").lower() and TUNED_ENTRY not in members(old)
+        return is_omcs and model.modelName == name
+
     _prepare(out)
-    with tempfile.TemporaryDirectory(prefix="fmu-env-") as folder:
-        fmu = export_fmu(source, name, Path(folder))
-        with replacing(out / fmu.name) as draft:
-            shutil.copyfile(fmu, draft)
-    return out / fmu.name
+    origin = repr((name, os.path.relpath(source, out) if source.drive == out.resolve().drive else source))
+    output = Output(out / f"{name.rpartition('.')[2]}.fmu", "a plant", origin)
+    output.check([source], is_alike)
+    with tempfile.TemporaryDirectory(prefix="fmu-env-") as folder, replacing(output.path) as draft:
+        output.stamp_archive(fmu := export_fmu(source, name, Path(folder)))
+        shutil.copyfile(fmu, draft)
+    return output.path

@@ -10,18 +10,17 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fmu_env.envs.episodes import logger, most_envs
+from fmu_env.envs.batch import logger, most_envs
 from fmu_env.envs.factory import make_vec
 from fmu_env.envs.problem import Problem, TaskLike
-from fmu_env.errors import FmuEnvError, PlantError
-from fmu_env.fmi.convergence import PROMISED_ERROR, REFINEMENT, deviations
+from fmu_env.envs.scripted_plant import ScriptedPlant
+from fmu_env.errors import FmuEnvError
 from fmu_env.fmi.failure import culprit
-from fmu_env.fmi.setup import SteppingPlan
-from fmu_env.fmi.trials import FEWEST_TICKS, Episode
+from fmu_env.fmi.probe.convergence import PROMISED_ERROR, REFINEMENT, deviations
+from fmu_env.fmi.probe.trials import FEWEST_TICKS, Episode
 from fmu_env.task.signals import hidden_signals
 from fmu_env.task.task import Task
 from fmu_env.variables import Variable
-from fmu_env.workflow.bench import Bench
 from fmu_env.workflow.inspect_plant import INTERFACE_NAMES
 
 TRIAL_ENVS, TRIAL_SECONDS = 16, 1.0
@@ -47,17 +46,17 @@ def check(task: TaskLike) -> Iterator[Finding]:
     bound = problem.task()
     topic = "loading"
     try:
-        with _no_warnings(), closing(Bench(problem)) as bench:
-            plant, interface = problem.plant, INTERFACE_NAMES[bench.plan.interface]
+        with _no_warnings(), closing(ScriptedPlant(problem)) as scripted:
+            plant, interface = problem.plant, INTERFACE_NAMES[scripted.plan.interface]
             yield Finding("ok", topic, f"{plant.path.name} runs as FMI {plant.model.fmiVersion} {interface}.")
             topic = "parameters"
-            reference = bench.play(bench.episode)
-            yield _step_size(problem, bench, reference)
+            reference = scripted.play(scripted.episode)
+            yield _step_size(problem, scripted, reference)
             if bound.file.plant.repeatable:
-                yield from _repetition(bench, reference)
-                yield from _actions(bound, bench, reference)
-                yield from _output_lag(bound, bench, reference)
-                yield from _parameters(bench, reference)
+                yield from _repetition(scripted, reference)
+                yield from _actions(bound, scripted, reference)
+                yield from _output_lag(bound, scripted, reference)
+                yield from _parameters(scripted, reference)
             else:
                 yield Finding("warning", "replay", "With plant.repeatable = false, no runs can be compared.")
         topic = "episodes"
@@ -80,8 +79,8 @@ def _no_warnings() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def _step_size(problem: Problem, bench: Bench, reference: np.ndarray) -> Finding:
-    plan, plant = bench.plan, problem.origin.file.plant
+def _step_size(problem: Problem, scripted: ScriptedPlant, reference: np.ndarray) -> Finding:
+    plan, plant = scripted.plan, problem.file.plant
     substep = plant.step / plan.substeps
     method = (
         f"Solved{' implicitly' * plan.implicit} at a tolerance of {plan.tolerance:g},"
@@ -96,70 +95,65 @@ def _step_size(problem: Problem, bench: Bench, reference: np.ndarray) -> Finding
     )
     if not decided:
         return Finding("ok", "step size", f"{method}, as found over {plan.proved_ticks:,} ticks.")
-    error = _change_when_refined(problem, plan, bench.episode, reference) if plant.repeatable else 0.0
+    error = _change_when_refined(scripted, reference) if plant.repeatable else 0.0
     if error <= PROMISED_ERROR:
         return Finding("ok", "step size", f"{method}, as plant.{decided} says.")
     advice = f"Unless the model is meant for just this setting, remove plant.{decided} or make it smaller."
     return Finding("warning", "step size", f"{method}. A finer run differs by {error:.2%}. {advice}")
 
 
-def _change_when_refined(
-    problem: Problem, plan: SteppingPlan, episode: Episode, reference: np.ndarray
-) -> float:
-    file = problem.origin.file
-    substep = file.plant.step / plan.substeps / REFINEMENT
-    finer = {"interface": plan.interface, "substep": substep, "tolerance": plan.tolerance / 100}
-    file = file.model_copy(update={"plant": file.plant.model_copy(update=finer)})
-    try:
-        with closing(Bench(replace(problem, origin=replace(problem.origin, file=file)))) as bench:
-            outputs = bench.play(episode)
-    except PlantError:  # A plant that refuses finer steps has a fixed one.
-        return 0.0
+def _change_when_refined(scripted: ScriptedPlant, reference: np.ndarray) -> float:
+    """A plant that refuses finer steps has a fixed one."""
+    finer = replace(
+        scripted.plan, substeps=scripted.plan.substeps * REFINEMENT, tolerance=scripted.plan.tolerance / 100
+    )
+    outputs = scripted.play(scripted.episode, plan=finer)
     return float(deviations(reference, outputs).max(initial=0)) if len(outputs) and len(reference) else 0.0
 
 
-def _repetition(bench: Bench, reference: np.ndarray) -> Iterator[Finding]:
+def _repetition(scripted: ScriptedPlant, reference: np.ndarray) -> Iterator[Finding]:
     plan, fix = (
-        bench.plan,
+        scripted.plan,
         "Look in the model for a random seed, the clock, or a file that it writes.",
     )
-    bench.play(bench.disturbance.first(bench.episode.ticks // 2))
-    if np.array_equal(bench.play(bench.episode), reference):
+    if np.array_equal(scripted.play(scripted.episode, "among_others"), reference):
         means = "the FMU's own reset" if plan.resets else RENEWAL[plan.renewal]
         yield Finding("ok", "replay", f"An episode repeats bit for bit. Each starts from {means}.")
     else:
         yield Finding("fault", "replay", f"The same episode gave other results after a reset. {fix}")
-    if np.array_equal(bench.play(bench.episode, beside=True), reference):
+    if plan.isolation == "process" or np.array_equal(
+        scripted.play(scripted.episode, "beside_another"), reference
+    ):
         yield Finding("ok", "independence", f"{ISOLATION[plan.isolation]}, and none disturbs another.")
     else:
         yield Finding("fault", "independence", f"Instances disturb each other. Use one environment. {fix}")
 
 
-def _actions(task: Task, bench: Bench, reference: np.ndarray) -> Iterator[Finding]:
+def _actions(task: Task, scripted: ScriptedPlant, reference: np.ndarray) -> Iterator[Finding]:
     for column, actuator in enumerate(task.actions.actuators):
         name = actuator.variable.name
         variants = []
         for value in (actuator.lowest, actuator.highest):
-            inputs = bench.episode.inputs.copy()
+            inputs = scripted.episode.inputs.copy()
             inputs[1:, column] = value
-            variants.append(bench.episode._replace(inputs=inputs))
+            variants.append(scripted.episode._replace(inputs=inputs))
         advice = "Check that it is connected in the model and that its range is wide enough, or remove it."
-        yield _effect(f"action {name}", name, variants, bench, reference, advice)
+        yield _effect(f"action {name}", name, variants, scripted, reference, advice)
 
 
-def _output_lag(task: Task, bench: Bench, reference: np.ndarray) -> Iterator[Finding]:
+def _output_lag(task: Task, scripted: ScriptedPlant, reference: np.ndarray) -> Iterator[Finding]:
     """An FMU from Simulink computes its outputs before it moves its states."""
     ticks = [tick for tick in LAG_TICKS if tick + 1 < len(reference)]
     late = np.zeros(reference.shape[1], np.bool_)
     at_once = np.zeros_like(late)
     for tick, (column, actuator) in itertools.product(ticks, enumerate(task.actions.actuators)):
-        inputs = bench.episode.inputs[: tick + 2].copy()
+        inputs = scripted.episode.inputs[: tick + 2].copy()
         is_high = inputs[tick, column] > (actuator.lowest + actuator.highest) / 2
         inputs[tick, column] = actuator.lowest if is_high else actuator.highest
-        if len(outputs := bench.play(bench.episode._replace(inputs=inputs))) == len(inputs):
+        if len(outputs := scripted.play(scripted.episode._replace(inputs=inputs))) == len(inputs):
             at_once |= outputs[tick] != reference[tick]
             late |= outputs[tick + 1] != reference[tick + 1]
-    if names := [each.name for each in itertools.compress(bench.wiring.outputs, late & ~at_once)]:
+    if names := [each.name for each in itertools.compress(scripted.wiring.outputs, late & ~at_once)]:
         text = (
             f"These lag one step behind the commands: {', '.join(names[:20])}. The reward of a command then"
             " comes a step late. Do not count this step again in plant.delay."
@@ -167,16 +161,16 @@ def _output_lag(task: Task, bench: Bench, reference: np.ndarray) -> Iterator[Fin
         yield Finding("warning", "output lag", text)
 
 
-def _parameters(bench: Bench, reference: np.ndarray) -> Iterator[Finding]:
-    for column, variable in enumerate(bench.wiring.parameters):
+def _parameters(scripted: ScriptedPlant, reference: np.ndarray) -> Iterator[Finding]:
+    for column, variable in enumerate(scripted.wiring.parameters):
         variants = []
-        for value in _other_values(variable, bench.episode.parameters[column]):
-            parameters = bench.episode.parameters.copy()
+        for value in _other_values(variable, scripted.episode.parameters[column]):
+            parameters = scripted.episode.parameters.copy()
             parameters[column] = value
-            variants.append(bench.episode._replace(parameters=parameters))
+            variants.append(scripted.episode._replace(parameters=parameters))
         advice = "The exporter may have evaluated it. Export it as a tunable parameter, or remove it."
         if variants:
-            yield _effect(f"parameter {variable.name}", variable.name, variants, bench, reference, advice)
+            yield _effect(f"parameter {variable.name}", variable.name, variants, scripted, reference, advice)
 
 
 def _other_values(variable: Variable, value: float) -> list[float]:
@@ -188,11 +182,16 @@ def _other_values(variable: Variable, value: float) -> list[float]:
 
 
 def _effect(
-    topic: str, name: str, variants: list[Episode], bench: Bench, reference: np.ndarray, advice: str
+    topic: str,
+    name: str,
+    variants: list[Episode],
+    scripted: ScriptedPlant,
+    reference: np.ndarray,
+    advice: str,
 ) -> Finding:
-    names = np.array([each.name for each in bench.wiring.outputs], str)
+    names = np.array([each.name for each in scripted.wiring.outputs], str)
     for episode in variants:
-        outputs = bench.play(episode)
+        outputs = scripted.play(episode)
         ticks = min(len(outputs), len(reference))
         moved = names[(outputs[:ticks] != reference[:ticks]).any(axis=0) & (names != name)].tolist()
         if moved:
@@ -200,7 +199,7 @@ def _effect(
             return Finding("ok", topic, f"It changes {', '.join(moved[:3])}{more}.")
         if len(outputs) != len(reference):
             return Finding("ok", topic, "It changes how long the plant runs.")
-    steps = bench.episode.ticks
+    steps = scripted.episode.ticks
     return Finding("fault", topic, f"It had no effect in {steps:,} ticks on what the task reads. {advice}")
 
 

@@ -7,15 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
+from fmu_env.controllers.registry import short_name
 from fmu_env.envs.problem import Problem, TaskLike
 from fmu_env.errors import FmuEnvError, suggest
 from fmu_env.export.runner import ControllerFmu
+from fmu_env.report.figures import Figures, figures, write_csv
+from fmu_env.runs.closed_loop import Trace, drive
+from fmu_env.runs.outputs import Output, begins_with
+from fmu_env.task.expressions.tree import Node
 from fmu_env.task.signals import find_signal
 from fmu_env.task.task import Task
-from fmu_env.task.tree import Node
-from fmu_env.workflow.closed_loop import Trace, drive
 from fmu_env.workflow.evaluate import Cycles, trips
-from fmu_env.workflow.figures import Figures, figures, write_csv
 
 
 class FmuController:
@@ -39,7 +41,7 @@ class FmuController:
             if found[name] is None:
                 hint = suggest(name, task.variables)
                 raise FmuEnvError(
-                    f"{task.origin.path} has no signal for the input '{name}' of {fmu.path}.{hint}"
+                    f"{task.file.path} has no signal for the input '{name}' of {fmu.path}.{hint}"
                 )
         # Another tool's parameter, such as `gain`, is not the plant's of the same name.
         signals = {
@@ -71,6 +73,9 @@ def cosim(
         raise FmuEnvError("A CSV file holds one episode. Name the cycle that it is for.")
     if csv is not None and not Path(csv).parent.is_dir():
         raise FmuEnvError(f"There is no folder {Path(csv).parent} for {csv}.")
+    if csv is not None:
+        sources = [Path(controller), *variants[0].sources]
+        Output(Path(csv), "an episode", "").check(sources, lambda old: begins_with(old, "time,"))
     results = []
     for problem in variants:
         name, trace, signal_names = co_simulate(problem, Path(controller), seed)
@@ -84,4 +89,4 @@ def co_simulate(problem: Problem, path: Path, seed: int = 0) -> tuple[str, Trace
     """The controller's name, the episode, and the names of its signals."""
     with ControllerFmu(path) as fmu:
         connected = FmuController(fmu)
-        return fmu.agent or path.stem, drive(problem, connected, seed), connected.names
+        return short_name(fmu.agent or "") or path.stem, drive(problem, connected, seed), connected.names

@@ -9,15 +9,18 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from fmu_env.controllers.registry import AGENTS, agent_type, check_name
+from fmu_env.controllers.registry import AGENTS, agent_type, check_name, short_name
 from fmu_env.envs.problem import Problem
 from fmu_env.errors import FmuEnvError
-from fmu_env.workflow.closed_loop import GraphController, Replay, Trace, drive
-from fmu_env.workflow.figures import Figures, figures
-from fmu_env.workflow.run import POLICY, RECORD, Run, RunLike
+from fmu_env.report.figures import Figures, figures
+from fmu_env.report.page import is_page
+from fmu_env.runs.closed_loop import GraphController, RecordedCommands, Trace, drive
+from fmu_env.runs.outputs import Output
+from fmu_env.runs.run import POLICY, RECORD, Run, RunLike
+from fmu_env.vehicles.dp_gap import optima
 
 if TYPE_CHECKING:
-    from fmu_env.controllers.classical.references import Dp, Reference
+    from fmu_env.controllers.energy.references import Reference
 
 REPORT = "report.html"
 type Cycles = Sequence[str | PathLike[str]] | str | None
@@ -49,43 +52,59 @@ def evaluate(
     page = run.folder / REPORT if isinstance(report, bool) else Path(report)
     if not page.parent.is_dir():
         raise FmuEnvError(f"There is no folder {page.parent} for {page}.")
+    output = Output(page, "a report", run.identity)
+    # In a run's own folder, its report is replaced even if the folder was renamed.
+    if report and page.resolve() != (run.folder / REPORT).resolve():
+        output.check([path for each in variants for path in each.sources], is_page)
     others = (
         [name.strip() for name in against.split(",") if name.strip()] if isinstance(against, str) else against
     )
     wanted = [other for other in others if other != run.record.agent]
     for name in itertools.filterfalse(_is_run, wanted):
         check_name(str(name))
-    contenders = [run, *(rival(run, other, progress) for other in wanted)]
+    runs = [run, *(baseline(run, other, progress) for other in wanted)]
 
     episodes = [
-        (contender.record.agent, trace)
-        for contender in contenders
-        for trace in traces(contender, variants, seed, progress)
+        (label, trace)
+        for label, each in zip(labels(runs), runs, strict=True)
+        for trace in traces(each, variants, seed, progress)
     ]
-    dp = next((each.agent() for each in contenders if each.record.agent == "dp"), None)
-    optima = [cast("Dp", dp).optimum(problem, seed) if dp else None for problem in variants]
-    results = [figures(*episode, optimum) for episode, optimum in zip(episodes, itertools.cycle(optima))]
+    best = itertools.cycle(optima(runs, variants, seed))
+    results = [figures(*episode, optimum) for episode, optimum in zip(episodes, best, strict=False)]
     if report:
-        from fmu_env.workflow.report.evaluation import write_report
+        from fmu_env.report.evaluation import write_report
 
-        write_report(page, run, episodes, results)
+        write_report(page, run, episodes, results, output.stamp)
     return results
 
 
-def traces(contender: Run, variants: Sequence[Problem], seed: int, progress: bool) -> Iterator[Trace]:
-    if (contender.folder / POLICY).exists() or agent_type(contender.record.agent).deployable:
-        controller = GraphController(contender.graph())
+def labels(runs: Sequence[Run]) -> list[str]:
+    """Each run's agent, with as much of its folder's path as tells it from the others of that agent."""
+    names, paths = (
+        [short_name(each.record.agent) for each in runs],
+        [each.folder.resolve().parts for each in runs],
+    )
+
+    def label(name: str, path: tuple[str, ...]) -> str:
+        others = {each for other, each in zip(names, paths, strict=True) if other == name} - {path}
+        depth = next(n for n in itertools.count(1) if all(each[-n:] != path[-n:] for each in others))
+        return f"{name} ({'/'.join(path[-depth:])})" if others else name
+
+    return [*map(label, names, paths, strict=True)]
+
+
+def traces(run: Run, variants: Sequence[Problem], seed: int, progress: bool) -> Iterator[Trace]:
+    if (run.folder / POLICY).exists() or run.agent_type.deployable:
+        controller = GraphController(run.graph())
         yield from (drive(problem, controller, seed) for problem in variants)
         return
-    reference = cast("Reference", contender.agent())
+    reference = cast("Reference", run.agent())
     for problem in variants:
         if progress:
             trip = problem.task().trip.cycles
-            print(
-                f"Planning {contender.record.agent}{f' on {trip[0].name}' if trip else ''}.", file=sys.stderr
-            )
+            print(f"Planning {run.record.agent}{f' on {trip[0].name}' if trip else ''}.", file=sys.stderr)
         episode, commands = reference.commands(problem, seed)
-        yield drive(episode, Replay(commands), seed)
+        yield drive(episode, RecordedCommands(commands), seed)
 
 
 def trips(problem: Problem, cycles: Cycles, repeat: int | None) -> list[Problem]:
@@ -99,23 +118,24 @@ def trips(problem: Problem, cycles: Cycles, repeat: int | None) -> list[Problem]
     return variants
 
 
-def rival(run: Run, other: RunLike, progress: bool) -> Run:
+def baseline(run: Run, other: RunLike, progress: bool) -> Run:
     """Another run, or an agent that is calibrated on this run's task."""
     if _is_run(other):
         if (found := Run(other)).record.plant_sha256 != run.record.plant_sha256:
             logging.getLogger("fmu_env").warning("%s was made for another plant than %s.", other, run.folder)
         return found
-    folder = run.folder / "baselines" / (name := str(other))
+    name = str(other)
+    folder = run.folder / "baselines" / name.replace(":", "-")
     if (folder / RECORD).exists():
         kept = Run(folder)
-        old, new = (each.problem.origin.file for each in (kept, run))
+        old, new = (each.problem.file for each in (kept, run))
         if (old.vehicle, old.agents.get(name)) != (new.vehicle, new.agents.get(name)):
             shutil.rmtree(folder)
         elif kept.record.finished:
             return kept
     from fmu_env.workflow.train import train
 
-    shown = progress and agent_type(name).deployable
+    shown = progress and agent_type(name, run.problem.file.folders).deployable
     return train(run.problem, name, out=folder, resume=True, progress=shown)
 
 

@@ -1,30 +1,35 @@
 """From a policy to controller FMUs, each checked against a recorded episode before it is put in place."""
 
+import json
 import logging
 import re
 import shutil
 import sys
+import zipfile
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from fmu_env.envs.problem import Problem, TaskLike
-from fmu_env.errors import FmuEnvError
-from fmu_env.export.foreign import Foreign, convert, require_sb3
-from fmu_env.export.graph import Graph
+from fmu_env.errors import FmuEnvError, TaskError
+from fmu_env.export.archive import ORIGIN_FILE
+from fmu_env.export.foreign.conversion import Foreign, convert, require_sb3
+from fmu_env.export.foreign.onnx_policy import OnnxPolicy
+from fmu_env.export.graphs.graph import Graph
 from fmu_env.export.native_fmu import chosen_platforms, is_first_windows_build, write_native_fmu
-from fmu_env.export.onnx_policy import OnnxPolicy
 from fmu_env.export.python_fmu import write_python_fmu
-from fmu_env.export.recording import Recording, in_torch, record
+from fmu_env.export.recording import Recording, record
 from fmu_env.export.replay import verify
-from fmu_env.fmi.scratch import Scratch
+from fmu_env.fmi.load.archive import read_description
+from fmu_env.runs.closed_loop import GraphController, drive, first_signals
+from fmu_env.runs.outputs import Output
+from fmu_env.runs.run import POLICY, Run, RunLike
 from fmu_env.storage import replacing
 from fmu_env.task.signals import hidden_signals
-from fmu_env.workflow.closed_loop import first_signals
-from fmu_env.workflow.run import POLICY, Run, RunLike
+from fmu_env.workers.scratch import Scratch
 
 if TYPE_CHECKING:
     from stable_baselines3.common.base_class import BaseAlgorithm
@@ -48,6 +53,7 @@ class _Source:
     recording: Recording
     folder: Path
     name: str
+    origin: str
 
 
 def export_controller(
@@ -101,6 +107,10 @@ def export_controller(
         name = re.sub(r"\W", "_", source.name, flags=re.ASCII)
         folder.mkdir(parents=True, exist_ok=True)
         paths = {kind: folder / f"{name}_{kind}.fmu" for kind in ([runtime] if runtime else RUNTIMES)}
+        outputs = {
+            kind: _checked_output(path, fmi_version if kind == "native" else 2, source)
+            for kind, path in paths.items()
+        }
         for kind, path in paths.items():
             candidate, plant = scratch.path / path.name, problem.plant.path
             if kind == "native":
@@ -113,6 +123,7 @@ def export_controller(
             verify(candidate, graph, recording.signals, recording.commands)
             say(f"Checked {path.name}: it gives the policy's commands at {len(recording.signals):,} samples.")
             with replacing(path) as draft:
+                outputs[kind].stamp_archive(candidate)
                 shutil.copyfile(candidate, draft)
     if hidden := hidden_signals(problem.task()):
         logger.warning(
@@ -122,20 +133,42 @@ def export_controller(
     return paths
 
 
+def _checked_output(path: Path, fmi_version: int, source: _Source) -> Output:
+    def is_alike(old: Path) -> bool:
+        with zipfile.ZipFile(old) as archive:
+            same_policy = json.loads(archive.read(ORIGIN_FILE)) == source.graph.interface.origin
+        return same_policy and read_description(old).fmiMajorVersion == fmi_version
+
+    output = Output(path, f"an FMI {fmi_version} controller", source.origin)
+    output.check(source.problem.sources, is_alike)
+    return output
+
+
 def _is_policy_file(path: Path) -> bool:
     return not path.is_dir() and path.suffix.lower() in (".zip", ".onnx")
 
 
+def _can_load_agent(run: Run) -> bool:
+    """A class from a script or a notebook exists only in the process that trained it."""
+    with suppress(TaskError):
+        return bool(run.agent_type)
+    return False
+
+
 def _from_run(run: Run, scratch: Path) -> _Source:
-    policy = run.policy()
-    recording = record(run.problem, policy.task, lambda: in_torch(policy))
-    graph = run.graph()
+    if run.record.finished and not _can_load_agent(run):
+        graph = run.graph()
+        trace = drive(run.problem.each_cycle()[0], GraphController(graph))
+        recording = Recording(trace.signals[:-1], trace.commands, [])
+    else:
+        policy = run.policy()
+        recording, graph = record(run.problem, policy.task, policy.act), run.graph()
     if (
         run.record.format == 1
     ):  # Its own graph has random start values, and a clock that passes the trip's end.
         run.write_policy(scratch / POLICY)
         graph = Graph(scratch / POLICY)
-    return _Source(run.problem, graph, recording, run.folder, run.folder.resolve().name)
+    return _Source(run.problem, graph, recording, run.folder, run.folder.resolve().name, run.identity)
 
 
 def _from_elsewhere(
@@ -152,18 +185,18 @@ def _from_elsewhere(
     if isinstance(policy, Path):
         folder, name = policy.parent, policy.stem
     else:
-        folder, name = Path(), f"{problem.origin.name}_{foreign.name.lower()}"
+        folder, name = Path(), f"{problem.file.name}_{foreign.name.lower()}"
         vec_normalize = policy.get_vec_normalize_env() if vec_normalize is None else vec_normalize
     graph, recording = convert(
         foreign, problem, vec_normalize, first_signals(problem), scratch / "policy.onnx"
     )
-    return _Source(problem, graph, recording, folder, name)
+    return _Source(problem, graph, recording, folder, name, repr((name, graph.interface.origin)))
 
 
 def _foreign(policy: Path | BaseAlgorithm, problem: Problem) -> Foreign:
     if isinstance(policy, Path) and policy.suffix.lower() == ".onnx":
         return OnnxPolicy(policy, problem)
     require_sb3()
-    from fmu_env.export.sb3_policy import Sb3Policy
+    from fmu_env.export.foreign.sb3_policy import Sb3Policy
 
     return Sb3Policy(policy, problem)

@@ -12,8 +12,8 @@ import tomli_w
 
 from fmu_env.envs.problem import OUTPUT_STATE
 from fmu_env.errors import TaskError
-from fmu_env.fmi.description import Description
-from fmu_env.task.names import OWN_NAMES
+from fmu_env.fmi.load.description import Description
+from fmu_env.task.expressions.names import OWN_NAMES
 from fmu_env.variables import Variable
 from fmu_env.workflow.inspect_plant import declared_range, one_line, read_plant
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from fmu_env.envs.problem import find_plant
-from fmu_env.fmi import archive
-from fmu_env.fmi.description import Description
+from fmu_env.fmi.load import archive
+from fmu_env.fmi.load.description import Description
 from fmu_env.variables import Variable
 
 INTERFACE_NAMES = {"me": "Model Exchange", "cs": "Co-Simulation"}

@@ -1,5 +1,6 @@
 """Training an agent into a run folder, so that a stop at any moment loses little."""
 
+import copy
 import logging
 import time
 from collections.abc import Iterator, Mapping
@@ -11,35 +12,34 @@ from typing import Any
 import numpy as np
 import torch
 
-from fmu_env.cluster.connection import connected
-from fmu_env.cluster.spread import Spread
 from fmu_env.controllers.agent import Agent
-from fmu_env.controllers.registry import DEFAULT_AGENT, agent_type
-from fmu_env.controllers.rl.learner import Learner
+from fmu_env.controllers.policy import Policy
+from fmu_env.controllers.registry import AGENTS, DEFAULT_AGENT, agent_name, agent_type, short_name
 from fmu_env.controllers.torch_state import own_torch_state
-from fmu_env.envs.episodes import most_envs
+from fmu_env.envs.batch import most_envs
 from fmu_env.envs.factory import make_vec
 from fmu_env.envs.problem import Problem, TaskLike
 from fmu_env.errors import PlantError, RunError, TaskError
+from fmu_env.export.graphs.policy_graph import traced
 from fmu_env.fmi.pool import workers_on
-from fmu_env.task.migrations import FORMAT
+from fmu_env.fmi.spread import Spread
+from fmu_env.runs.agent_setup import agent_settings, fitted, new_agent
+from fmu_env.runs.folders import claimed, latest_run, unused_folder
+from fmu_env.runs.metrics import Row, require_tensorboard, tensorboard_log, write_metrics
+from fmu_env.runs.resume import reopen
+from fmu_env.runs.run import METRICS, RECORD, Run, RunLike
+from fmu_env.runs.start import start_of, take_over
+from fmu_env.workers.ray_connection import connected
 from fmu_env.workflow.audit_schedule import AuditSchedule
-from fmu_env.workflow.fitting import agent_settings, fitted, new_agent
-from fmu_env.workflow.folders import claimed, latest_run, unused_folder
-from fmu_env.workflow.metrics import Row, require_tensorboard, tensorboard_log, write_metrics
 from fmu_env.workflow.progress import progress_bar
-from fmu_env.workflow.run import METRICS, RECORD, Run, RunLike
-from fmu_env.workflow.snapshot import Snapshot
-from fmu_env.workflow.start import start_of, take_over
 
 CHECKPOINT_SECONDS = 10.0
 MAX_SEED = 2**32 - 1
-CHANGEABLE_SETTINGS = ("device", "tensorboard")
 
 
 def train(
     task: TaskLike,
-    agent: str | None = None,
+    agent: str | type[Agent] | None = None,
     *,
     seed: int | None = None,
     steps: int | None = None,
@@ -54,7 +54,7 @@ def train(
     """Train or calibrate a controller, and return its run.
 
     Args:
-        agent: "ppo" unless another is named.
+        agent: "ppo" unless another is named. Your own is a class, or "package.module:Class".
         seed: 0 unless given. The same seed and steps give the same run.
         steps, minutes: the budget, whichever is spent first. With neither, the agent's own steps.
         out: the run folder. By default a new one under ./runs.
@@ -66,7 +66,9 @@ def train(
     options: dict[str, Any] = {"seed": seed, "steps": steps, "minutes": minutes, "out": out, "resume": resume}
     with (
         nullcontext() if ray is None else connected(ray) as cluster,
-        opened_run(task, agent, settings=settings, start_from=start_from, **options) as run,
+        opened_run(
+            task, agent_name(agent) if agent else None, settings=settings, start_from=start_from, **options
+        ) as run,
     ):
         if not run.record.finished:
             _Training(run).finish(progress, Spread(cluster, run.problem.plant.path) if cluster else None)
@@ -92,11 +94,11 @@ def opened_run(
     if not 0 <= (seed or 0) <= MAX_SEED:
         raise RunError(f"The seed must be from 0 to {MAX_SEED}.")
     problem = Problem.load(task)
-    stem = f"{problem.origin.name}-{agent or DEFAULT_AGENT}"
+    stem = f"{problem.file.name}-{short_name(agent or DEFAULT_AGENT)}"
     folder = Path(out) if out else latest_run(stem) if resume else unused_folder(stem)
     with claimed(folder, resume), own_torch_state():
         if (folder / RECORD).exists():
-            run = _reopen(folder, problem, agent, seed, settings)
+            run = reopen(folder, problem, agent, seed, settings or {})
             _check_start(run, start_from)
             if (steps or minutes) and (steps, minutes) != (run.record.steps, run.record.minutes):
                 run.update(steps=steps, minutes=minutes, finished=False)
@@ -120,17 +122,18 @@ def _begin(
 ) -> Run:
     """Mistakes in the task, the settings and the plant show before anything is written."""
     problem = fitted(problem, agent)
-    kind, settings, task = agent_type(agent), agent_settings(problem, agent, given), problem.task()
-    # On a vehicle, only a learner looks at the reward. The others go by the charge-corrected cost.
-    uses_reward = issubclass(kind, Learner) or not task.file.vehicle
-    for section in ("actions", "observations", *["reward"] * uses_reward):
+    kind, task = agent_type(agent, problem.file.folders), problem.task()
+    settings = agent_settings(problem, agent, given)
+    for section in ("actions", "observations", *["reward"] * kind.needs_reward(task)):
         if not getattr(task.file, section):
-            raise TaskError(f"{task.origin.path}: {section}: training needs at least one.")
+            raise TaskError(f"{task.file.path}: {section}: training needs at least one.")
     problem.task(training=True)
     suitable = min(kind.default_envs(steps or settings.steps), most_envs(problem))
     settings = settings.model_copy(update={"num_envs": settings.num_envs or suitable})
     torch.manual_seed(seed)
     _check(untrained := new_agent(problem, agent, settings))
+    if agent not in AGENTS:  # A policy that cannot be exported shows now, and not after its training.
+        traced(Policy(untrained.task, copy.deepcopy(untrained.actor)))
     start: dict[str, Any] = {}
     if source:
         start["start_from"] = start_of(source)
@@ -140,33 +143,6 @@ def _begin(
     return Run.create(
         folder, problem, agent=agent, seed=seed, settings=settings.model_dump(mode="json"), **budget, **start
     )
-
-
-def _reopen(
-    folder: Path, problem: Problem, agent: str | None, seed: int | None, given: Mapping[str, Any] | None
-) -> Run:
-    run = Run(folder)
-    record = run.record
-    if agent not in (None, record.agent) or seed not in (None, record.seed):
-        raise RunError(
-            f"{folder} is a run of {record.agent} with seed {record.seed}, and can only go on as that."
-        )
-    own = Snapshot(run.problem)
-    if changes := Snapshot(fitted(problem.as_of_format(record.format), record.agent)).changes_since(own):
-        raise RunError(
-            f"{problem.origin.path} or its files have changed since {folder} began, in {', '.join(changes)}."
-            f" Start a new run, or go on with the run's own copy:"
-            f" fmu-env train {folder} --out {folder} --resume"
-        )
-    if record.format == FORMAT and own.digest != record.task_sha256:
-        raise RunError(f"The copy of the task in {folder} has changed since the run began. Start a new run.")
-    wanted = agent_settings(problem, record.agent, given or {}).model_dump(mode="json")
-    changed = {name: wanted[name] for name in given or () if wanted[name] != record.settings.get(name)}
-    if fixed := [name for name in changed if name not in CHANGEABLE_SETTINGS]:
-        raise RunError(f"{folder} has another value for '{fixed[0]}', which cannot change within a run.")
-    if changed:
-        run.update(settings=record.settings | changed)
-    return run
 
 
 def _check_start(run: Run, source: RunLike | None) -> None:

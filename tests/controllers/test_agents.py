@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fmu_env
-from fmu_env.controllers.rl.critics import MAX_OUTPUTS
+from fmu_env.controllers.rl.common.critics import MAX_OUTPUTS
 
 from support.control import REGULATOR, cost_over_optimum, riccati, train_on
 
@@ -33,7 +33,7 @@ def learn(folder, fmu, body, agent, **settings):
 
 
 def first_commands(run, seed=0):
-    with closing(fmu_env.make(run, record=list(run.problem.origin.file.actions))) as env:
+    with closing(fmu_env.make(run, record=list(run.problem.file.actions))) as env:
         return env.step(run.policy().act(*env.reset(seed=seed)))[-1]["signals"]
 
 
@@ -133,7 +133,7 @@ def test_cpo_goes_to_the_limit_and_no_further(tmp_path):
 def test_the_rule_is_calibrated_to_the_riccati_gain(tmp_path):
     rule = "[agents.rule]\ncommands = { u = '-gain * y' }\nconstants = { gain = [0, 3] }"
     run = train_on(tmp_path, "lag", REGULATOR + rule + "\n[conversion]\nkind = 'grid'", "rule", steps=5_000)
-    assert run.problem.origin.file.conversion is None
+    assert run.problem.file.conversion is None
     assert run.policy().act(np.array([0.5]))[0] == pytest.approx(-0.5 * riccati()[1], rel=0.01)
 
 

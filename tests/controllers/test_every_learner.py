@@ -9,8 +9,8 @@ import torch
 import fmu_env
 from fmu_env.controllers import rl
 from fmu_env.controllers.torch_state import own_torch_state
-from fmu_env.export.recording import in_torch, record
-from fmu_env.workflow.closed_loop import GraphController, drive
+from fmu_env.export.recording import record
+from fmu_env.runs.closed_loop import GraphController, drive
 
 from support.control import TINY, train_on
 
@@ -56,7 +56,7 @@ def test_none_is_left_out():
 
 def test_the_graph_gives_the_commands_of_the_torch_policy(run):
     policy = run.policy()
-    expected = record(run.problem, policy.task, in_torch(policy))
+    expected = record(run.problem, policy.task, policy.act)
     trace = drive(run.problem, GraphController(run.graph()))
     np.testing.assert_allclose(trace.commands, expected.commands, atol=1e-5)
     assert (trace.commands[:, 0] != 1 + np.floor(trace.time[:-1]) % 4).all()

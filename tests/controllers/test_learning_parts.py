@@ -9,14 +9,14 @@ import torch
 from scipy.optimize import minimize
 from torch.distributions import Categorical, Normal, kl_divergence
 
-from fmu_env.controllers.rl.adam import Adam
-from fmu_env.controllers.rl.combinations import Combinations
+from fmu_env.controllers.rl.common.adam import Adam
+from fmu_env.controllers.rl.common.combinations import Combinations
+from fmu_env.controllers.rl.common.critics import Critics
+from fmu_env.controllers.rl.common.distribution import Distribution
+from fmu_env.controllers.rl.common.networks import Normaliser, perceptron
+from fmu_env.controllers.rl.common.off_policy import RewardScale
+from fmu_env.controllers.rl.common.on_policy import advantages
 from fmu_env.controllers.rl.cpo import conjugate_gradients, constrained_step
-from fmu_env.controllers.rl.critics import Critics
-from fmu_env.controllers.rl.distribution import Distribution
-from fmu_env.controllers.rl.networks import Normaliser, perceptron
-from fmu_env.controllers.rl.off_policy import RewardScale
-from fmu_env.controllers.rl.on_policy import advantages
 
 
 @pytest.fixture(autouse=True)

@@ -8,11 +8,11 @@ import torch
 
 import fmu_env
 from fmu_env.controllers.policy import Policy
-from fmu_env.controllers.rl.networks import StochasticActor
+from fmu_env.controllers.rl.common.networks import StochasticActor
 from fmu_env.envs.problem import Problem
-from fmu_env.export.graph import Graph
-from fmu_env.export.policy_graph import write_graph
-from fmu_env.workflow.closed_loop import GraphController, drive, first_signals
+from fmu_env.export.graphs.graph import Graph
+from fmu_env.export.graphs.policy_graph import write_graph
+from fmu_env.runs.closed_loop import GraphController, drive, first_signals
 
 from support.plants import plant
 from support.tasks import write_task

@@ -56,7 +56,7 @@ def test_a_vector_env_equals_single_envs_in_training_too(name):
 @every_task
 def test_a_policy_for_it_compiles_and_passes_the_check_at_export(name, tmp_path):
     problem = Problem.load(name)
-    problem = problem.on(repeat=1) if problem.origin.file.scenario else problem
+    problem = problem.on(repeat=1) if problem.file.scenario else problem
     task = problem.task(flat=True)
     policy = graphs.linear_policy(tmp_path / "policy.onnx", len(task.observations), task.actions.size)
     fmu = fmu_env.export_controller(policy, "native", task=problem, platforms=["host"])["native"]

@@ -9,8 +9,8 @@ import tomli_w
 
 import fmu_env
 from fmu_env.task import schema
-from fmu_env.task.expressions import FUNCTIONS, SPECIAL_FORMS
-from fmu_env.task.names import OWN_NAMES
+from fmu_env.task.expressions.names import OWN_NAMES
+from fmu_env.task.expressions.parsing import FUNCTIONS, SPECIAL_FORMS
 
 DOCS = Path(__file__).parents[2] / "docs"
 

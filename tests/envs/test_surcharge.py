@@ -85,4 +85,4 @@ def test_stable_baselines3_keeps_the_limit(tmp_path, monkeypatch):
 def test_a_task_file_with_a_forfeit_still_opens(tmp_path, forfeit, surcharge):
     path = tmp_path / "task.toml"
     path.write_text(f'extends = "power-split"\nreward = {{ preset = "fuel", forfeit = {forfeit} }}')
-    assert Problem.load(path).origin.file.limits["soc"].surcharge == surcharge
+    assert Problem.load(path).file.limits["soc"].surcharge == surcharge

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from fmu_env.export.graph import Graph
+from fmu_env.export.graphs.graph import Graph
 from fmu_env.export.native_fmu import write_native_fmu
 from fmu_env.export.python_fmu import write_python_fmu
 

@@ -19,7 +19,7 @@ from torch import nn
 import fmu_env
 from fmu_env import FmuEnvError
 from fmu_env.envs.problem import Problem
-from fmu_env.export.sb3_policy import Sb3Policy
+from fmu_env.export.foreign.sb3_policy import Sb3Policy
 from fmu_env.workflow.cosim import co_simulate
 
 from support.plants import plant
@@ -57,7 +57,7 @@ def export(policy, task, runtime="native", **options):
 
 
 def assert_same_loop(fmu, task, act, flat=False):
-    names, commands, over = list(Problem.load(task).origin.file.actions), [], False
+    names, commands, over = list(Problem.load(task).file.actions), [], False
     with closing(fmu_env.make(task, flat=flat, record=names)) as env:
         observation, _ = env.reset(seed=0)
         while not over:

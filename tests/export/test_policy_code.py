@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from fmu_env.controllers.interface import Interface, Port
-from fmu_env.export.graph import INTERFACE_KEY, Graph
+from fmu_env.export.graphs.graph import INTERFACE_KEY, Graph
+from fmu_env.export.graphs.tracing import trace
 from fmu_env.export.policy_code import EDITS, generated_code, policy_code
-from fmu_env.export.tracing import trace
 
 
 class Network(torch.nn.Module):

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from fmu_env.controllers.interface import Interface, Port
-from fmu_env.export.graph import INTERFACE_KEY, Graph
+from fmu_env.export.graphs.graph import INTERFACE_KEY, Graph
 from fmu_env.export.native_fmu import write_native_fmu
 from fmu_env.export.replay import verify
 

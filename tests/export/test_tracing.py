@@ -7,9 +7,9 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from fmu_env.export.graph import open_session
-from fmu_env.export.graph_builder import Untraceable
-from fmu_env.export.tracing import trace
+from fmu_env.export.graphs.builder import Untraceable
+from fmu_env.export.graphs.graph import open_session
+from fmu_env.export.graphs.tracing import trace
 
 torch.manual_seed(0)
 GRU, NORM, LINEAR = nn.GRU(4, 5, 2, bias=False), nn.LayerNorm(4), nn.Linear(4, 2)

@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from fmu_env.errors import PlantError
-from fmu_env.fmi import archive
+from fmu_env.fmi.load import archive
 
 SPEED = '<ScalarVariable name="v" valueReference="0" causality="output"><Real/></ScalarVariable>'
 

@@ -8,8 +8,8 @@ import pytest
 
 import fmu_env
 from fmu_env.envs.problem import Problem
+from fmu_env.runs.closed_loop import RecordedCommands, drive
 from fmu_env.workflow import audit_schedule
-from fmu_env.workflow.closed_loop import Replay, drive
 
 from support.plant_runs import episode, opened
 from support.plants import plant
@@ -36,7 +36,9 @@ def test_an_inaccurate_episode_is_run_again_and_the_finer_plan_is_kept(tmp_path,
     problem, actions = Problem.load(write_task(tmp_path, plant("resonance"))), np.full((20, 1), 0.3)
     with opened(problem) as env:
         assert np.abs(episode(env, actions) - EXACT[1:]).max() > 0.1
-    assert drive(problem, Replay(actions)).watched["observations", "y"] == pytest.approx(EXACT, abs=3e-4)
+    assert drive(problem, RecordedCommands(actions)).watched["observations", "y"] == pytest.approx(
+        EXACT, abs=3e-4
+    )
     with opened(problem) as env:
         assert episode(env, actions) == pytest.approx(EXACT[1:], abs=3e-4)
 

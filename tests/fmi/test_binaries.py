@@ -11,8 +11,8 @@ import pytest
 from fmu_env import fmus
 from fmu_env.compiler import PLATFORMS, compile_library, host_platform
 from fmu_env.errors import PlantError
-from fmu_env.fmi import archive, binaries, sources
-from fmu_env.fmi.binaries import explain_load_failure, library_path
+from fmu_env.fmi.load import archive, binaries, sources
+from fmu_env.fmi.load.binaries import explain_load_failure, library_path
 
 from support.plants import plant
 from support.third_party import third_party_fmus
@@ -109,11 +109,11 @@ def test_a_library_for_another_processor_is_passed_over(tmp_path, monkeypatch):
     description = archive.read_description(fmu)
     for name in ("linux-arm64", "darwin-arm64"):
         monkeypatch.setattr(binaries, "platform_name", lambda name=name: name)
-        monkeypatch.setattr(sources, "built_library", lambda *_, **__: "compiled")
+        monkeypatch.setattr(sources, "built_library", lambda *_, **__: b"compiled")
         folders, x86 = tmp_path / "binaries", PLATFORMS[name.replace("-arm", "")]
         (folders / x86.fmi3_folder).rename(folders / x86.fmi2_folder)
         (folders / PLATFORMS[name].fmi3_folder).rename(folders / "aside")
-        assert library_path(fmu, tmp_path, description, "me") == "compiled"
+        assert library_path(fmu, tmp_path, description, "me").read_bytes() == b"compiled"
         shutil.rmtree(folders / x86.fmi2_folder)
         (folders / "aside").rename(folders / x86.fmi2_folder)
         assert library_path(fmu, tmp_path, description, "me").parent.name == x86.fmi2_folder

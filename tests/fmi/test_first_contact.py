@@ -11,7 +11,7 @@ import fmu_env
 from fmu_env import TaskError
 from fmu_env.cli.main import app
 from fmu_env.envs.problem import Problem
-from fmu_env.fmi import archive
+from fmu_env.fmi.load import archive
 from fmu_env.workflow.check import check
 from fmu_env.workflow.init_task import init_task
 

@@ -14,7 +14,7 @@ from pythonfmu import FmuBuilder
 
 import fmu_env
 from fmu_env import fmus
-from fmu_env.fmi import archive
+from fmu_env.fmi.load import archive
 
 from support.plant_runs import assert_converged, commands, episode, lag, opened, with_parameters
 from support.plants import plant
@@ -110,15 +110,15 @@ def test_the_thousandth_episode_of_an_openmodelica_plant_equals_the_first(truck)
 def test_more_environments_in_turn_than_openmodelica_can_be_loaded(truck):
     script = f"""
 import fmu_env
-from fmu_env.envs.episodes import experiment
+from fmu_env.envs.batch import experiment
 from fmu_env.envs.problem import Problem
 from fmu_env.fmi.batch import Batch
 from fmu_env.fmi.exchange import allocate
-from fmu_env.fmi.unpacked import Unpacked
+from fmu_env.fmi.load.unpacked import Unpacked
 
 bystander = fmu_env.make({str(truck)!r})
 bystander.reset()
-plan, problem = bystander._episodes.plants.plan, bystander.problem
+plan, problem = bystander._batch.plants.plan, bystander.problem
 wires, unpacked, ends = experiment(problem).wiring, Unpacked(problem.plant), set()
 for _ in range(1100):
     exchange = allocate(2, wires.widths)

@@ -12,10 +12,10 @@ from typer.testing import CliRunner
 import fmu_env
 from fmu_env.cli.main import app
 from fmu_env.compiler import compile_library, host_platform
-from fmu_env.fmi import description
-from fmu_env.fmi.description import Description
 from fmu_env.fmi.kernel import band
-from fmu_env.fmi.sources import FMI_HEADERS
+from fmu_env.fmi.load import description
+from fmu_env.fmi.load.description import Description
+from fmu_env.fmi.load.sources import FMI_HEADERS
 
 from support.tasks import write_task
 
@@ -134,7 +134,7 @@ def test_a_large_description_is_parsed_once_and_again_when_it_changes(tmp_path, 
     assert replace(again, model=first.model) == first and [*again.interfaces] == ["me"]
     assert (len(first.variables), first.rates[7]) == (8_001, ("der(x7)", "x7", 8))
 
-    (kept,) = (tmp_path / "cache" / "descriptions").iterdir()
+    (kept,) = [each for each in (tmp_path / "cache").rglob("description-*") if not each.suffix]
     kept.write_bytes(kept.read_bytes()[:1000])
     assert Description.read(tmp_path).variables == first.variables
     assert Description.read(write_fmu(tmp_path, 4_000, 'start="7"')).variables["u"].start == 7

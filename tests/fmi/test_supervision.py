@@ -12,8 +12,8 @@ import torch
 
 import fmu_env
 from fmu_env import PlantError
-from fmu_env.controllers.rl.collector import Collector
-from fmu_env.envs.persistence import FailureWatch
+from fmu_env.controllers.rl.common.collector import Collector
+from fmu_env.envs.failure_watch import FailureWatch
 from fmu_env.fmi import pool
 
 from support.plant_runs import (

@@ -8,8 +8,8 @@ import pytest
 import tomli_w
 from lxml import etree
 
-from fmu_env.fmi import archive
-from fmu_env.fmi.description import Description
+from fmu_env.fmi.load import archive
+from fmu_env.fmi.load.description import Description
 
 from support.plant_runs import assert_converged, commands, episode, opened
 from support.tasks import write_task

@@ -51,7 +51,7 @@ def test_the_plant_starts_at_its_own_time_and_the_task_at_zero(tmp_path, interfa
 
 
 def test_init_takes_the_span_of_the_default_experiment(tmp_path):
-    assert Problem.load(init_task(plant("july"), tmp_path)).origin.file.plant.duration == 86_400
+    assert Problem.load(init_task(plant("july"), tmp_path)).file.plant.duration == 86_400
 
 
 @pytest.mark.parametrize("name", ["ignored_start", "refused_start"])

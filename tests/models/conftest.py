@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import pytest
 
-from fmu_env.workflow.library import built_in_vehicles
+from fmu_env.modelica.library import built_in_vehicles
 
 from support.vehicles import Vehicle
 

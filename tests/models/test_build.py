@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 from fmu_env.errors import FmuEnvError
-from fmu_env.fmi.sources import TUNED_ENTRY
+from fmu_env.fmi.load.sources import TUNED_ENTRY
+from fmu_env.modelica.library import LIBRARY, built_in_models, source_digest
+from fmu_env.modelica.vehicle_fmu import BUILT_IN_FMUS, LICENCES
 from fmu_env.workflow.build import _locate, build
-from fmu_env.workflow.library import LIBRARY, built_in_models, source_digest
-from fmu_env.workflow.vehicle_fmu import BUILT_IN_FMUS, LICENCES
 
 from support.openmodelica import needs_omc
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import fmu_env
+from fmu_env.modelica.omc import run_omc
 from fmu_env.task.cycles import load_cycle
 from fmu_env.workflow.build import build
-from fmu_env.workflow.omc import run_omc
 
 from support.openmodelica import needs_msl
 

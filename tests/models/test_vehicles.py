@@ -5,7 +5,7 @@ import pytest
 from fmpy.validation import validate_fmu
 
 import fmu_env
-from fmu_env.workflow.library import built_in_vehicles
+from fmu_env.modelica.library import built_in_vehicles
 
 from support.vehicles import TASKS, Commands, Vehicle, cruise, cycle, follow, integral, random_commands
 

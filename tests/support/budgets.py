@@ -7,14 +7,15 @@ from pathlib import Path
 import pytest
 
 from fmu_env.controllers import adp
-from fmu_env.controllers.classical import identification
+from fmu_env.controllers.energy import identification
 from fmu_env.controllers.registry import DEFAULT_AGENT
 from fmu_env.envs.problem import Problem
-from fmu_env.workflow import demo, study, study_trial, train
-from fmu_env.workflow.fitting import agent_settings
-from fmu_env.workflow.run import RECORD, Run
-from fmu_env.workflow.study_file import StudyFile
-from fmu_env.workflow.study_pool import Outcome
+from fmu_env.runs.agent_setup import agent_settings
+from fmu_env.runs.run import RECORD, Run
+from fmu_env.studies import study
+from fmu_env.studies.pool import TrialOutcome
+from fmu_env.studies.schema import StudyFile
+from fmu_env.workflow import demo, train
 
 from .plant_runs import run_plants_here
 
@@ -87,5 +88,5 @@ def _run_trials_here(trials, slots):
     for trial in trials:
         with pytest.MonkeyPatch.context() as patch:
             run_plants_here(patch)
-            study_trial._run(trial.variant.recipe, trial.seed, trial.folder, trial.start_from)
-        yield Outcome(trial)
+            trial._run(trial.variant.recipe, trial.seed, trial.folder, trial.start_from)
+        yield TrialOutcome(trial)

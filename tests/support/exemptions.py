@@ -7,7 +7,7 @@ COMMANDS = {
     "make demo": "installs packages; .ci/run runs the whole demo",
     "make test*": "runs these tests",
     "pytest*": "runs tests of `make test`",
-    "fmu-env * --ray *": "needs a cluster; tests/cluster calls `study` and `train` on one",
+    "fmu-env * --ray *": "needs a cluster; tests/workers calls `study` and `train` on one",
     "fmu-env build": "overwrites the committed FMUs; tests/models/test_build.py builds the truck",
 }
 BLOCKS = {

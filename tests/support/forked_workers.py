@@ -15,7 +15,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 
-from fmu_env.fmi import remote, worker
+from fmu_env.workers import remote, worker
 
 FACTORIES = ("Player", "Shard")
 _START, _ONE_AT_A_TIME = remote.Remote.__init__, threading.Lock()

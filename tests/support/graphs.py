@@ -7,7 +7,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from fmu_env.controllers.interface import Interface, Port
-from fmu_env.export.graph import INTERFACE_KEY, Graph
+from fmu_env.export.graphs.graph import INTERFACE_KEY, Graph
 
 ODD_NAMES = ('a"b\\c */ ??/ %s%n #r0#', "<b>&amp;'x'</b> {{ 7*7 }}", "der(größe[1, 2]).速度", "time")
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fmu_env.workflow.library import LIBRARY
-from fmu_env.workflow.omc import modelica_string, run_omc
+from fmu_env.modelica.library import LIBRARY
+from fmu_env.modelica.omc import modelica_string, run_omc
 
 needs_omc = pytest.mark.skipif(shutil.which("omc") is None, reason="OpenModelica's omc is not on PATH")
 needs_msl = pytest.mark.skipif(

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from fmu_env.storage import cache_folder
+from fmu_env.cache import cache_folder
 
 NODE = Path(__file__).parent / "ray_node"
 ACCESS = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
@@ -68,7 +68,7 @@ class LocalCluster:
         found = []
         for process in (each for name in self._nodes for each in self.processes(name)):
             with suppress(psutil.NoSuchProcess):
-                found += [process] if "fmu_env.fmi.worker" in process.cmdline() else []
+                found += [process] if "fmu_env.workers.worker" in process.cmdline() else []
         return found
 
     def kill(self, name):

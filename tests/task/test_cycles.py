@@ -9,8 +9,7 @@ from numpy.testing import assert_allclose
 
 import fmu_env
 from fmu_env.errors import TaskError
-from fmu_env.task import cycle_files, cycle_rows
-from fmu_env.task.cycles import builtin_cycles, load_cycle, save_cycle
+from fmu_env.task.cycles import builtin_cycles, files, load_cycle, rows, save_cycle
 
 from support.plants import plant
 from support.tasks import write_task
@@ -331,7 +330,7 @@ def test_a_saved_cycle_loads_bit_for_bit(header, load, tmp_path):
     }
 
 
-@pytest.mark.parametrize(("module", "limit"), [(cycle_files, "MAX_ROWS"), (cycle_rows, "MAX_BYTES")])
+@pytest.mark.parametrize(("module", "limit"), [(files, "MAX_ROWS"), (rows, "MAX_BYTES")])
 def test_limits(module, limit, load, monkeypatch):
     monkeypatch.setattr(module, limit, 2)
     with pytest.raises(TaskError, match="limit"):

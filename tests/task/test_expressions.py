@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 
 from fmu_env.controllers.trees import Trees
 from fmu_env.errors import TaskError
-from fmu_env.task import machine
-from fmu_env.task.assembler import Program, Registers
-from fmu_env.task.expressions import Scope, parse
-from fmu_env.task.tree import slot
-from fmu_env.task.trip import Trip
+from fmu_env.task.cycles.trip import Trip
+from fmu_env.task.expressions import machine
+from fmu_env.task.expressions.assembler import Program, Registers
+from fmu_env.task.expressions.parsing import Scope, parse
+from fmu_env.task.expressions.tree import slot
 
 X, Y = slot("x"), slot("y")
 SCOPE = Scope({"x": X, "y": Y, "pack.cell[1,2].soc": X, "der(x)": Y, "odd name": Y})

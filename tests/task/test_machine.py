@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fmu_env.task import machine
-from fmu_env.task.assembler import Program, Registers
-from fmu_env.task.tree import apply, slot
-from fmu_env.task.trip import CycleTable
+from fmu_env.task.cycles.trip import CycleTable
+from fmu_env.task.expressions import machine
+from fmu_env.task.expressions.assembler import Program, Registers
+from fmu_env.task.expressions.tree import apply, slot
 
 X, BEFORE, AFTER = map(slot, ("x", "before", "after"))
 TIMES, SPEEDS = np.array([0, 1, 1.5, 2, 7, 8, 9.5, 10]), np.array([3.0, 1, 4, 1, 5, 9, 2, 6])

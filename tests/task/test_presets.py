@@ -11,9 +11,9 @@ import tomli_w
 from fmu_env.catalog import builtin_tasks
 from fmu_env.envs.problem import Problem
 from fmu_env.errors import TaskError
-from fmu_env.task.presets import PRESETS
-from fmu_env.workflow.closed_loop import drive
-from fmu_env.workflow.figures import vehicle_series
+from fmu_env.runs.closed_loop import drive
+from fmu_env.task.rewards.presets import PRESETS
+from fmu_env.vehicles.figures import vehicle_series
 
 from support.vehicles import TASKS
 
@@ -145,7 +145,7 @@ def total(trace, key):
 
 @pytest.mark.parametrize("task", TASKS.values())
 def test_presets_follow_their_formulas(task, tmp_path):
-    vehicle = Problem.load(task).origin.file.vehicle
+    vehicle = Problem.load(task).file.vehicle
     names = [name for name in FORMS if getattr(vehicle, NEEDS.get(name, "soc"))]
     reward = {name: {"preset": name, **FORMS[name][0]} for name in names}
     reward |= {f"default {name}": {"preset": name} for name in names}
@@ -168,7 +168,7 @@ def test_presets_follow_their_formulas(task, tmp_path):
 @pytest.mark.parametrize("soc0", [0.1, 0.165, 0.9])
 def test_the_truck_has_the_published_sa_sac_reward_by_default(soc0, tmp_path):
     reward = {name: {"preset": name, "soc0": 0.85} for name in ("sa-sac-paper", "sa-sac-code")}
-    path = problem_with(tmp_path, "series-truck", reward).origin.path
+    path = problem_with(tmp_path, "series-truck", reward).file.path
     table = tomllib.loads(path.read_text())
     path.write_text(tomli_w.dumps(table | {"parameters": {"soc0": soc0}}))
     trace = drive(Problem.load(path), RandomCommands())
@@ -188,9 +188,9 @@ def test_the_constraint_ends_the_episode_with_its_penalty(task, tmp_path):
 
 
 def test_a_charge_term_alone_comes_with_the_fuel(tmp_path):
-    assert list(problem_with(tmp_path, "fuel-cell", "soc-deficit").origin.file.reward) == ["fuel", "charge"]
+    assert list(problem_with(tmp_path, "fuel-cell", "soc-deficit").file.reward) == ["fuel", "charge"]
     mixed = {"mine": "-speed", "keep": {"preset": "soc-deficit"}, "cost": {"preset": "money"}}
-    terms = problem_with(tmp_path, "power-split", mixed).origin.file.reward
+    terms = problem_with(tmp_path, "power-split", mixed).file.reward
     assert list(terms) == ["mine", "keep", "cost.fuel", "cost.electricity", "lag"]
 
 

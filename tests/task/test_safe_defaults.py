@@ -35,7 +35,7 @@ def test_a_preset_on_a_built_in_task_gets_the_cost_of_lagging_and_the_usual_disc
 
 def test_a_discount_of_the_users_own_stays(tmp_path):
     path = extending(tmp_path, "power-split", 'reward = "fuel"\nagents.ppo.discount = 0.92')
-    assert Problem.load(path).origin.file.agents["ppo"]["discount"] == 0.92
+    assert Problem.load(path).file.agents["ppo"]["discount"] == 0.92
 
 
 @pytest.mark.parametrize(("action", "first"), [("min = 0.5, max = 1", 0.5), ("values = [-1, 0.75]", 0.75)])

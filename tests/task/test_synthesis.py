@@ -4,7 +4,7 @@ import pytest
 import fmu_env
 from fmu_env.catalog import builtin_tasks
 from fmu_env.envs.problem import Problem
-from fmu_env.task.synthesis import Synthesis, synthesised
+from fmu_env.task.cycles.synthesis import Synthesis, synthesised
 
 from support.plants import plant
 from support.tasks import write_task

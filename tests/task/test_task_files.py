@@ -77,23 +77,23 @@ def test_an_unknown_task_suggests_the_nearest():
 
 def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     path = write_task(tmp_path, plant("lag"))
-    clean = Problem.load(path).origin.file
+    clean = Problem.load(path).file
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
-    assert Problem.load(path).origin.file == clean
+    assert Problem.load(path).file == clean
 
 
 def test_dotted_names_need_no_quotes(tmp_path):
     body = (
         "[limits]\nbattery.soc = { min = 0.1 }\n[parameters]\nbody.mass = 1\nbody.drag = { uniform = [1, 2] }"
     )
-    file = Problem.load(write_task(tmp_path, "SeriesTruck", body)).origin.file
+    file = Problem.load(write_task(tmp_path, "SeriesTruck", body)).file
     assert (list(file.limits), list(file.parameters)) == (["battery.soc"], ["body.mass", "body.drag"])
 
 
 def test_a_task_extends_a_built_in_one(tmp_path):
     changes = "[parameters]\nmass = 1800\n[observations]\nsoc = 'soc'\n[agents.ppo]\nepochs = 9"
     (tmp_path / "mine.toml").write_text(f"extends = 'parallel-hev-preview'\nreward = 'fuel'\n{changes}")
-    base, mine = (Problem.load(task).origin.file for task in ("parallel-hev-preview", tmp_path / "mine.toml"))
+    base, mine = (Problem.load(task).file for task in ("parallel-hev-preview", tmp_path / "mine.toml"))
     assert list(mine.parameters) == [*base.parameters, "mass"] and list(mine.reward) == ["fuel", "lag"]
     assert list(mine.observations) == list(base.observations) and mine.observations["soc"].min is None
     assert (

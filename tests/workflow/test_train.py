@@ -13,7 +13,7 @@ import torch
 
 import fmu_env
 from fmu_env.controllers.rl.ppo import Ppo
-from fmu_env.workflow.folders import claimed
+from fmu_env.runs.folders import claimed
 
 from support.control import REGULATOR, TIMING, TINY
 from support.plants import plant

@@ -1,0 +1,129 @@
+"""Driving many copies of a vehicle at once, and keeping what each step did."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fmu_env.controllers.energy import sensors
+from fmu_env.controllers.energy.candidates import Candidates
+from fmu_env.envs.rollout import Rollout
+from fmu_env.envs.vector import VectorEnv
+from fmu_env.errors import PlantError, TaskError
+from fmu_env.task.task import Task
+
+# So many neighbouring environments drive the same episode. Their differences show what the actions do.
+GROUP = 4
+COST, SOC, SPEED, DISTANCE, FIRST_COMMAND = range(5)
+
+
+class StepState(NamedTuple):
+    """What is known before a step, with a row for each environment."""
+
+    tick: int
+    observations: np.ndarray
+    soc: np.ndarray
+    held: np.ndarray
+    allowed: np.ndarray
+
+
+type Driver = Callable[[StepState], tuple[np.ndarray, np.ndarray]]
+"""Gives each environment's mode and level."""
+
+
+@dataclass(frozen=True)
+class Samples:
+    """By tick and environment. `signals` has a last row for the end."""
+
+    observations: np.ndarray
+    held: np.ndarray
+    allowed: np.ndarray
+    modes: np.ndarray
+    levels: np.ndarray
+    valid: np.ndarray
+    signals: np.ndarray
+    finished: np.ndarray
+    """Whether each environment came to its episode's end within the limits."""
+
+
+def recorded(task: Task) -> list[str]:
+    """What the environment must record for `probe`."""
+    vehicle = sensors.vehicle_of(task)
+    # The brackets keep a missing signal's text apart from every other.
+    named = [vehicle.cost, vehicle.soc, vehicle.speed or "(0)", vehicle.distance or "((0))"]
+    return [*named, *(f"var({name!r})" for name in task.file.actions)]
+
+
+def probe(envs: VectorEnv, candidates: Candidates, driver: Driver, seeds: Sequence[int]) -> Samples:
+    """One episode in each environment."""
+    run = Rollout(envs, seeds, recorded(envs.task))
+    if not (np.abs(run.signals[0][:, SOC] - 0.5) <= 0.5).all():
+        raise TaskError(f"{envs.task.file.path}: vehicle.soc: this must be a share from 0 to 1.")
+    held = candidates.nearest_mode(run.signals[0][:, FIRST_COMMAND:])
+    rows: list[tuple[np.ndarray, ...]] = []
+    while (running := run.running).any():
+        observations, allowed = run.observations, candidates.allowed(run.masks)
+        modes, levels = driver(StepState(len(rows), observations, run.signals[-1][:, SOC], held, allowed))
+        run.step(candidates.actions(modes, levels))
+        rows.append((observations, held, allowed, modes, levels.astype(np.float32), running & ~run.failed))
+        held = modes
+    finished = ~(run.failed | run.broke)
+    if run.failure and not finished.any():
+        raise PlantError(f"The plant failed before any episode had ended. {run.failure}")
+    return Samples(*map(np.stack, zip(*rows, strict=True)), np.stack(run.signals), finished)  # type: ignore[call-arg]
+
+
+class Explorer:
+    """Holds random actions for random times. It learns which charge, and so keeps the SOC in range."""
+
+    def __init__(self, task: Task, candidates: Candidates, count: int, random: np.random.Generator) -> None:
+        self._random, self._candidates = random, candidates
+        self._modes, self._levels = candidates.every()
+        self._surplus, self._slack = sensors.columns(task, [sensors.SURPLUS, sensors.SLACK])
+        self._restlessness = random.uniform(0.1, 0.6, count)
+        self._aims = random.uniform(-1.5, 0.5, count)
+        self._chosen = np.zeros(count, np.int64)
+        self._gains, self._tries = np.zeros(len(self._modes)), np.ones(len(self._modes))
+        self._soc = np.zeros(count)
+
+    def __call__(self, moment: StepState) -> tuple[np.ndarray, np.ndarray]:
+        random, count = self._random, len(self._chosen)
+        if moment.tick:
+            gained = (moment.soc - self._soc).reshape(-1, GROUP)
+            np.add.at(self._gains, self._chosen, (gained - np.median(gained, axis=1)[:, None]).ravel())
+            np.add.at(self._tries, self._chosen, 1)
+        self._soc = moment.soc
+        charging = self._gains / self._tries
+        charging = 2 * (charging - charging.min()) / (np.ptp(charging) + 1e-30) - 1
+        excess = moment.observations[:, self._surplus] / moment.observations[:, self._slack] - self._aims
+
+        held_mode = self._modes[self._chosen]
+        is_forbidden = ~moment.allowed[np.arange(count), held_mode]
+        strays = excess * charging[self._chosen] > 1
+        rows = np.flatnonzero(
+            is_forbidden | strays | (random.random(count) < self._restlessness) | (not moment.tick)
+        )
+        steered = (np.abs(excess[rows]) > 1) | (random.random(len(rows)) < 0.7)
+        stays = (random.random(len(rows)) < 0.5)[:, None] & (self._modes == held_mode[rows, None])
+        liking = 3 * stays - (steered * (3 * excess[rows] + excess[rows] ** 3))[:, None] * charging
+        liking = np.where(moment.allowed[rows][:, self._modes], liking, -np.inf)
+        weights = np.exp(liking - liking.max(axis=1, keepdims=True)).cumsum(axis=1)
+        self._chosen[rows] = (weights > random.random((len(rows), 1)) * weights[:, -1:]).argmax(axis=1)
+        return self._modes[self._chosen], self._levels[self._chosen]
+
+
+def price_of_charge(task: Task, gains: np.ndarray, costs: np.ndarray) -> float:
+    """What a unit of SOC costs, from the steps of environments that differ only in their actions.
+
+    They lie along the last axis.
+    """
+    gains, costs = (each - each.mean(axis=-1, keepdims=True) for each in (gains, costs))
+    price = float((gains * costs).sum() / ((gains * gains).sum() + 1e-300))
+    if not price > 0:
+        vehicle = sensors.vehicle_of(task)
+        raise TaskError(
+            f"{task.file.path}: vehicle: no action trades {vehicle.cost_name} for soc."
+            f" {vehicle.cost_name} must be a total that counts up, and soc the store that the actions charge."
+        )
+    return price

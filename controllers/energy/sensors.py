@@ -1,0 +1,85 @@
+"""What the classical controllers observe of a vehicle. It follows from [vehicle], [inputs] and [actions]."""
+
+from collections.abc import Iterable
+from contextlib import closing
+
+from fmu_env.envs.env import Env
+from fmu_env.envs.problem import Problem
+from fmu_env.errors import TaskError
+from fmu_env.task.schema import Observation
+from fmu_env.task.task import Task
+from fmu_env.task.vehicle import SUSTAINING_MARGIN, Vehicle
+
+PREFIX = "ems_"
+SURPLUS, SLACK, PACE, EFFORT = (PREFIX + name for name in ("surplus", "slack", "pace", "effort"))
+FEATURE, LAG = f"{PREFIX}feature", f"{PREFIX}feature_lag"
+FAST_MPS = 30
+
+
+def vehicle_of(task: Task) -> Vehicle:
+    if task.file.vehicle is None:
+        raise TaskError(
+            f"{task.file.path}: this controller manages a vehicle's energy."
+            " Name its fuel_g and soc under [vehicle]."
+        )
+    return task.file.vehicle
+
+
+def held(index: int) -> str:
+    return f"{PREFIX}held_{index}"
+
+
+def columns(task: Task, names: Iterable[str]) -> list[int]:
+    return [list(task.observations).index(name) for name in names]
+
+
+def feature_names(task: Task) -> list[str]:
+    return [name for name in task.observations if name.startswith(FEATURE)]
+
+
+def with_sensors(task: Task, features: bool) -> dict[str, Observation]:
+    """The task's own observations, and then these. `features` are those that a model needs."""
+    vehicle, file = vehicle_of(task), task.written
+    own = {name: each for name, each in file.observations.items() if not name.startswith(PREFIX)}
+    lowest, highest = vehicle.soc_window or (0, 2 * SUSTAINING_MARGIN)
+    middle = (lowest + highest) / 2 if vehicle.soc_window else None
+    reference = vehicle.soc_reference or middle or vehicle.soc_start or _first_soc(task)
+    has_trace = "speed" in task.trip.signal_names
+    speed = vehicle.speed or ("cycle.speed" if has_trace else "0")
+    sensors = {
+        SURPLUS: f"({vehicle.soc}) - ({reference})",
+        SLACK: vehicle.soc_slack or str((highest - lowest) / 4),
+        PACE: f"({speed}) / {FAST_MPS}",
+        EFFORT: f"({speed}) * {'cycle.acceleration' if has_trace else f'delta({speed}) / dt'} / 10",
+        **{held(index): f"prev(var({name!r}))" for index, name in enumerate(file.actions)},
+    }
+    if features:
+        # A plant without inputs holds its own cycle, of which only the task's observations can tell.
+        told = [f"var({name!r})" for name in file.inputs] or [each.expr for each in own.values()]
+        signals = filter(None, [*told, vehicle.speed, vehicle.demand_power, sensors[EFFORT]])
+        for index, text in enumerate(signals):
+            sensors |= {f"{FEATURE}_{index}": text, f"{FEATURE}_{index}_change": f"delta({text})"}
+        sensors[LAG] = f"cycle.speed - ({speed})" if has_trace else "0"
+    return own | {name: Observation(expr=text) for name, text in sensors.items()}
+
+
+def _first_soc(task: Task) -> float:
+    soc = vehicle_of(task).soc
+    with closing(Env(Problem(task.written), isolate=True, record=[soc])) as env:
+        return float(env.reset(seed=0)[1]["signals"][soc])
+
+
+def soc_bounds(task: Task) -> tuple[float, float]:
+    """The range that plans keep to: `soc_range`, a little inside any limit on the same signal."""
+    vehicle = vehicle_of(task)
+    lowest, highest = vehicle.soc_range
+    if limit := task.file.limits.get(vehicle.soc):
+        lowest = lowest if limit.min is None else max(lowest, limit.min + 0.02)
+        highest = highest if limit.max is None else min(highest, limit.max - 0.02)
+    window = vehicle.soc_window or (lowest, highest)
+    if not lowest < sum(window) / 2 < highest:
+        raise TaskError(
+            f"{task.file.path}: vehicle.soc_window: its middle must lie within {lowest:g} to {highest:g},"
+            " which soc_range and [limits] allow."
+        )
+    return lowest, highest

@@ -1,0 +1,177 @@
+"""A control-oriented model of a vehicle, fitted to probes of its plant.
+
+A small network says what an action does in one step: to the cost, the store's charge and the speed. It does
+not see the SOC. Two polynomials add that: how much charge a unit of SOC holds, and a loss that grows with
+the flow squared. Charge is in units of SOC, at the usual SOC of the probes.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fmu_env.controllers.energy import sensors
+from fmu_env.controllers.energy.candidates import Candidates
+from fmu_env.controllers.energy.probing import COST, GROUP, SOC, SPEED, Samples, price_of_charge
+from fmu_env.errors import TaskError
+from fmu_env.task.task import Task
+
+GROUPS_IN_BATCH = 192
+FEATURE_LIMIT = 6.0
+# A feature that differs this much between environments on one episode tells of the actions, not the trip.
+MAX_OWN_VARIANCE = 0.2
+# Falling behind by more than this, in m/s a step, costs about ten times what catching up does.
+SHORTFALL_ALLOWED, SHORTFALL_WEIGHT = 0.01, 30.0
+
+
+class Effects(NamedTuple):
+    cost: Tensor
+    flow: Tensor
+    speed: Tensor
+    """Only its differences between actions have a meaning."""
+
+
+class Steps(NamedTuple):
+    """Groups of steps that differ only in their actions, along the second axis."""
+
+    features: Tensor
+    codes: Tensor
+    soc: Tensor
+    cost: Tensor
+    gain: Tensor
+    speed: Tensor
+    valid: Tensor
+
+
+def with_history(now: np.ndarray, before: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+    """The codes of three actions in a row, as the network takes them."""
+    now, before, earlier = np.broadcast_arrays(now, before, earlier)
+    return np.concatenate([now, now - before, before - earlier], axis=-1)
+
+
+def steps_of(task: Task, candidates: Candidates, samples: Samples) -> Steps:
+    codes = candidates.codes(samples.modes, samples.levels)
+    padded = np.concatenate([candidates.codes(samples.held[[0, 0]], samples.levels[[0, 0]]), codes])
+    changes, socs = np.diff(samples.signals, axis=0), samples.signals[..., SOC]
+    lowest, highest = sensors.soc_bounds(task)
+    fields = (
+        samples.observations[..., sensors.columns(task, sensors.feature_names(task))],
+        with_history(codes, padded[1:-1], padded[:-2]),
+        (socs[1:] + socs[:-1]) / 2,
+        *(changes[..., column] for column in (COST, SOC, SPEED)),
+        samples.valid & (lowest < socs[1:]) & (socs[1:] < highest),
+    )
+    grouped = [each.reshape(samples.valid.size // GROUP, GROUP, *each.shape[2:]) for each in fields]
+    useful = grouped[-1].sum(axis=1) > 1
+    return Steps(*(torch.from_numpy(each[useful]).float() for each in grouped))
+
+
+def joined(parts: Sequence[Steps]) -> Steps:
+    return Steps(*map(torch.cat, zip(*parts, strict=True)))
+
+
+class Surrogate(nn.Module):
+    """It computes in the type of the features that it is given."""
+
+    mean: Tensor
+    weight: Tensor
+    is_fitted: Tensor
+    usual_soc: Tensor
+    price: Tensor
+    """The cost of a unit of charge, on average over all actions."""
+    scales: Tensor
+    """How much actions change the cost net of charge, the flow, and the speed."""
+
+    def __init__(self, task: Task, candidates: Candidates, hidden: Sequence[int]) -> None:
+        super().__init__()
+        self._task, features = task, len(sensors.feature_names(task))
+        self.register_buffer("mean", torch.zeros(features))
+        self.register_buffer("weight", torch.zeros(features))
+        self.register_buffer("is_fitted", torch.tensor(False))
+        self.register_buffer("usual_soc", torch.zeros(()))
+        self.register_buffer("price", torch.zeros(()))
+        self.register_buffer("scales", torch.ones(3))
+        self.from_features = nn.Linear(features, hidden[0])
+        self.from_codes = nn.Linear(3 * candidates.code_size, hidden[0])
+        self.layers = nn.ModuleList(nn.Linear(*sizes) for sizes in itertools.pairwise([*hidden, 3]))
+        self.capacity_terms = nn.Parameter(torch.zeros(4))
+        self.loss_terms = nn.Parameter(torch.zeros(2))
+
+    def forward(self, features: Tensor, codes: Tensor) -> Effects:
+        def through(layer: nn.Module, values: Tensor) -> Tensor:
+            weight, bias = (each.to(features.dtype) for each in layer.parameters())
+            return functional.linear(values.to(features.dtype), weight, bias)
+
+        scaled = ((features - self.mean) * self.weight).clamp(-FEATURE_LIMIT, FEATURE_LIMIT)
+        values = through(self.from_features, scaled) + through(self.from_codes, codes)
+        for layer in self.layers:
+            values = through(layer, functional.silu(values))
+        # The choice of an action rests on the small cost that is left when its charge is paid for. So that is
+        # an output of its own, and not the difference of two large ones.
+        net_cost, flow, speed = (values * self.scales).unbind(-1)
+        return Effects(net_cost + self.price * flow, flow, speed)
+
+    def capacity(self, soc: Tensor) -> Tensor:
+        """The charge in a unit of SOC."""
+        return (1 + _powers(soc - self.usual_soc, 4) @ self.capacity_terms).clamp(min=0.2)
+
+    def bend(self, soc: Tensor) -> Tensor:
+        """A flow gives the charge `flow + bend * flow**2`."""
+        return 0.05 * (_powers(soc - self.usual_soc, 2) @ self.loss_terms) / self.scales[1]
+
+    def shortfall_cost(self, shortfall: Tensor) -> Tensor:
+        price = SHORTFALL_WEIGHT * self.price * self.scales[1] / self._task.step
+        return price * (shortfall - SHORTFALL_ALLOWED).clamp(min=0)
+
+    def fit(self, steps: Steps, updates: int, learning_rate: float) -> None:
+        """Differences within a group count most, since only they decide between actions."""
+        if not self.is_fitted:
+            self._measure(steps)
+        optimiser = torch.optim.Adam(self.parameters(), learning_rate, betas=(0.9, 0.99), fused=True)
+        charge_weight = self.price / self.scales[0]
+        for update in range(updates):
+            rows = torch.randint(len(steps.valid), (GROUPS_IN_BATCH,))
+            batch = Steps(*(field[rows] for field in steps))
+            cost, flow, speed = self(batch.features, batch.codes)
+            charge_error = flow + self.bend(batch.soc) * flow**2 - self.capacity(batch.soc) * batch.gain
+            net_error = (cost - batch.cost) / self.scales[0] - charge_weight * charge_error
+            speed_error = (speed - batch.speed) / self.scales[2]
+            errors = torch.stack([net_error, 0.3 * charge_weight * charge_error, 0.2 * speed_error])
+            apart = (errors - errors.roll(1, -1)) * (batch.valid * batch.valid.roll(1, -1))
+            loss = _robust(apart) + 0.1 * _robust(errors[:2] * batch.valid)
+            optimiser.param_groups[0]["lr"] = learning_rate * min(
+                1, (update + 1) / 20, 1.5 * (1 - update / updates)
+            )
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+        self.is_fitted.fill_(True)
+
+    def _measure(self, steps: Steps) -> None:
+        whole = Steps(*(field[steps.valid.all(dim=1)] for field in steps))
+        if len(whole.valid) < 2:
+            raise TaskError(f"{self._task.file.path}: vehicle.soc_range: the SOC is never within it.")
+        self.price.fill_(price_of_charge(self._task, whole.gain.numpy(), whole.cost.numpy()))
+        self.usual_soc = whole.soc.mean()
+        net_cost = whole.cost - self.price * whole.gain
+        spreads = [each.var(dim=1).mean().sqrt() for each in (net_cost, whole.gain)]
+        # The floor is for a lossless plant.
+        spreads[0] = spreads[0].clamp(min=1e-3 * self.price * spreads[1])
+        self.scales.copy_(torch.stack([*spreads, torch.tensor(0.1 * self._task.step)]))
+
+        variance, self.mean = torch.var_mean(whole.features, dim=(0, 1))
+        tells_of_trip = whole.features.var(dim=1).mean(0) < MAX_OWN_VARIANCE * variance
+        tells_of_trip[sensors.feature_names(self._task).index(sensors.LAG)] = True
+        self.weight = torch.where(tells_of_trip & (variance > 1e-12 * self.mean**2), variance.rsqrt(), 0)
+
+
+def _powers(deviation: Tensor, count: int) -> Tensor:
+    return (2 * deviation[..., None]).expand(*deviation.shape, count).cumprod(-1)
+
+
+def _robust(errors: Tensor) -> Tensor:
+    return functional.smooth_l1_loss(errors, torch.zeros_like(errors), beta=0.03)

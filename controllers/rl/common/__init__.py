@@ -1,0 +1,1 @@
+"""What several reinforcement-learning agents share."""

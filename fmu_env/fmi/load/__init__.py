@@ -1,0 +1,1 @@
+"""From an FMU's file to a loaded library."""

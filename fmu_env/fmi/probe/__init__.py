@@ -1,0 +1,1 @@
+"""Finding by experiment how a plant must be stepped, and checking that on a policy's episodes."""

@@ -1,0 +1,1 @@
+"""OpenModelica's compiler, and the build of the shipped plants."""

@@ -1,0 +1,99 @@
+"""The FMU of a built-in vehicle, made fit for distribution."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+from fmu_env import fmus
+from fmu_env.errors import FmuEnvError
+from fmu_env.fmi.load.sources import TUNED_ENTRY
+from fmu_env.fmi.load.tuned_sources import FLAGS, tune
+from fmu_env.modelica.library import built_in_models, source_digest
+from fmu_env.modelica.omc import export_fmu, find_omc, run_omc, run_program
+from fmu_env.storage import replacing
+
+BUILT_IN_FMUS = Path(fmus.__file__).resolve().parent
+LICENCES = BUILT_IN_FMUS / "THIRD_PARTY_LICENSES.txt"
+
+
+# What OpenModelica packs into every FMU and ours do not use: table readers, CSV and FMI 1 headers, and an
+# Autoconf build beside the CMake one. Dropping them spares users their licences, some of which are GPL.
+_UNUSED = re.compile(
+    r"sources/(ModelicaExternalC/.*|util/(libcsv|read_csv)\.h|fmi/fmiModel\w+\.h"
+    r"|config\.(guess|sub)|configure(\.ac)?|install-sh|[\w.]+\.in)"
+)
+
+
+def build_vehicle(vehicle: str, out: Path) -> Path:
+    """Build a built-in vehicle for distribution: fast, licensed, and free of this machine's paths."""
+    home = find_omc().resolve().parents[1]
+    with tempfile.TemporaryDirectory(prefix="fmu-env-") as temporary:
+        folder = Path(temporary).resolve()
+        source, model = built_in_models()[vehicle]
+        library = shutil.copytree(source, folder / source.name)
+        tuned = sys.platform == "linux"
+        fmu = export_fmu(library / "package.mo", model, folder, binary=not tuned)
+        entries = _portable_entries(fmu, folder, home)
+        if tuned:
+            entries |= _compile(vehicle, entries, folder / "compile", home)
+        entries[TUNED_ENTRY] = source_digest(vehicle, library).encode()
+    entries[f"documentation/licenses/{LICENCES.name}"] = LICENCES.read_bytes()
+    with replacing(out / fmu.name) as draft, zipfile.ZipFile(draft, "w") as archive:
+        for name, content in sorted(entries.items()):
+            entry = zipfile.ZipInfo(name)
+            entry.external_attr = 0o644 << 16
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED, compresslevel=9)
+    return out / fmu.name
+
+
+def _portable_entries(fmu: Path, folder: Path, home: Path) -> dict[str, bytes]:
+    """The FMU's files, without unused ones and without the paths of the build `folder` and omc's `home`."""
+    with zipfile.ZipFile(fmu) as archive:
+        names = [name for name in archive.namelist() if not (name.endswith("/") or _UNUSED.fullmatch(name))]
+        entries = {name: archive.read(name) for name in names}
+    built_in, installed_in = os.fsencode(folder.as_posix()), os.fsencode(home.as_posix() + "/bin/..")
+    for name, content in entries.items():
+        if name == "modelDescription.xml":
+            content = re.sub(rb'\s*<File name="ModelicaExternalC/[^>]*>', b"", content)
+            # Our models have no delays, no changing states and no pre() of a continuous variable.
+            content = content.replace(b'StepNotNeeded="false"', b'StepNotNeeded="true"')
+        elif name.startswith("sources/"):
+            stand_in = b"$ENV{OPENMODELICAHOME}" if name.endswith("CMakeLists.txt") else b"."
+            content = content.replace(built_in, b".").replace(installed_in, stand_in)
+        entries[name] = content
+    return entries
+
+
+def _compile(vehicle: str, entries: dict[str, bytes], folder: Path, home: Path) -> dict[str, bytes]:
+    """The FMU's Linux binary, from its own CMake project. It runs several times as fast as omc's build."""
+    for name, content in entries.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    tune(vehicle, folder / "sources")
+
+    cmake = shutil.which("cmake")
+    if cmake is None:
+        raise FmuEnvError("OpenModelica needs CMake to build an FMU, and 'cmake' is not on PATH.")
+    flags = shlex.join(["-flto", *FLAGS])
+    settings = {
+        "CMAKE_C_COMPILER": run_omc("print(getCompiler());", folder),
+        "CMAKE_C_FLAGS_RELEASE": f"-O3 -DNDEBUG {flags} {shlex.quote(f'-ffile-prefix-map={folder}=.')}",
+        "CMAKE_SHARED_LINKER_FLAGS": "-s",
+    }
+    with_home = [cmake, "-E", "env", f"OPENMODELICAHOME={home}", cmake]
+    options = [f"-D{key}={value}" for key, value in settings.items()]
+    messages = run_program([*with_home, "-S", "sources", "-B", "objects", *options], folder)
+    messages += "\n" + run_program(
+        [*with_home, "--build", "objects", "--target", "install", "-j", "2"], folder
+    )
+    binary = next(folder.glob(f"binaries/*/{vehicle}.so"), None)
+    if binary is None:
+        raise FmuEnvError(f"Could not compile {vehicle}:\n{messages}")
+    # Conda's compiler adds its own folder to the RPATH. Nothing is loaded from there.
+    content = re.sub(rb"(?<=\$ORIGIN):[^\0]*", lambda match: bytes(len(match[0])), binary.read_bytes())
+    return {binary.relative_to(folder).as_posix(): content}

@@ -1,0 +1,1 @@
+"""From an agent's action to the plant's commands."""

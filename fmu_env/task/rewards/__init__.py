@@ -1,0 +1,1 @@
+"""Reward presets, and terms written in Python."""
