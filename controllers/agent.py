@@ -95,7 +95,7 @@ class Agent(ABC):
 
     def state_dict(self) -> dict[str, Any]:
         parts = {name: part.state_dict() for name, part in self._all_parts().items()}
-        return {"steps": self.steps, "done": self.done} | parts
+        return {"steps": self.steps, "done": bool(self.done)} | parts
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.steps, self.done = state["steps"], state.get("done", False)

@@ -59,8 +59,8 @@ class AdaptiveEcmsActor(CalibratedActor):
         cost, flow, speed = (each.double() for each in effects)
         surplus, slack, pace = (seen[:, column, None] for column in self._course)
         price, gain, kinetic, *hystereses = constants.split(1, dim=1)
-        worth = price * (1 - discount(surplus / slack + kinetic * pace * pace, gain))
-        scores = cost - surrogate.price * worth.clamp(0.02, 3) * flow
+        factor = price * (1 - discount(surplus / slack + kinetic * pace * pace, gain))
+        scores = cost - surrogate.price * factor.clamp(0.02, 3) * flow
 
         for index, (column, hysteresis) in enumerate(zip(self._held, hystereses, strict=True)):
             changes = ((seen[:, column, None] - self._commands[:, index]).abs() > 1e-4).double()

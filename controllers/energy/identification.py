@@ -38,7 +38,7 @@ class Identified:
         average = float(self.surrogate.price)
         model = tabulate(self.task, self.surrogate, candidates, self.samples, self.masks, average)
         price = plans.equivalent_consumption(model, sensors.vehicle_of(self.task)).price
-        # On a trip that needs no fuel, charge is worth nothing, which is of no use as a scale.
+        # On a trip that needs no fuel, the equivalence factor is zero, which is of no use as a scale.
         return replace(model, price=min(max(price, 0.85 * average), 1.1 * average))
 
 

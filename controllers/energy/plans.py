@@ -11,9 +11,9 @@ from fmu_env.controllers.energy.solver import Plan
 from fmu_env.controllers.energy.trip_model import TripModel
 from fmu_env.task.vehicle import Vehicle
 
-# DP's worth of final charge falls to nothing over this much. A kink at the aim would spoil its interpolation.
+# DP's final equivalence factor falls to zero over this much. A kink would spoil its interpolation.
 FINAL_SLACK = 0.15
-AIMING_SWEEPS, AIMING_TOLERANCE, MOST_WORTH = 8, 0.001, 3.0
+AIMING_SWEEPS, AIMING_TOLERANCE, MOST_FACTOR = 8, 0.001, 3.0
 CAUTIONS = (0.02, 0.04, 0.07, 0.1, 0.14, 0.2, 0.3, 0.5, 1.0)
 BISECTIONS = 16
 MPC_POINTS = 15
@@ -61,8 +61,8 @@ def optimal(model: TripModel, soc: float, points: int, sweeps: int = AIMING_SWEE
         plan.aims[-1] = aim
         solver.solve(model.tables, plan)
         miss = misses[aim] = predict(model, plan).charge - target
-        worth = final_price(plan, target + miss) / plan.price
-        if abs(miss) < tolerance or (worth < 2 * solver.LEAST_WORTH if miss > 0 else worth > MOST_WORTH):
+        factor = final_price(plan, target + miss) / plan.price
+        if abs(miss) < tolerance or (factor < 2 * solver.LEAST_FACTOR if miss > 0 else factor > MOST_FACTOR):
             return plan
         under, over = ([tried for tried in misses if (misses[tried] > 0) is side] for side in (False, True))
         if under and over:
@@ -71,7 +71,7 @@ def optimal(model: TripModel, soc: float, points: int, sweeps: int = AIMING_SWEE
                 break
             aim = low + (high - low) * np.clip(misses[low] / (misses[low] - misses[high]), 0.25, 0.75)
         else:
-            # Steps grow, since a plan does not move at all until charge is worth starting the engine for.
+            # Steps grow, since a plan does not move at all until charge pays for a start of the engine.
             aim -= miss * 4 ** max(sweep - 1, 0)
     plan.aims[-1], last = min(misses, key=lambda tried: abs(misses[tried])), plan.aims[-1]
     if plan.aims[-1] != last:
@@ -82,7 +82,7 @@ def optimal(model: TripModel, soc: float, points: int, sweeps: int = AIMING_SWEE
 def final_price(plan: Plan, charge: float) -> float:
     """What more final charge would have cost a plan of `optimal`."""
     surplus = (charge - plan.aims[-1]) / plan.slacks[-1]
-    return float(plan.price * max(1 - solver.discount(surplus, plan.gain), solver.LEAST_WORTH))
+    return float(plan.price * max(1 - solver.discount(surplus, plan.gain), solver.LEAST_FACTOR))
 
 
 def equivalent_consumption(model: TripModel, vehicle: Vehicle) -> Plan:
@@ -90,7 +90,7 @@ def equivalent_consumption(model: TripModel, vehicle: Vehicle) -> Plan:
     blank, tried = _blank(model, model.price, 1, 2), []
     target, tolerance = float(model.charge(vehicle.target(model.first_soc))), np.ptp(vehicle.window(0)) / 4
     for caution in CAUTIONS if blank.values.shape[1] > 1 else CAUTIONS[-1:]:
-        low, high = solver.LEAST_WORTH * model.price, MOST_WORTH * model.price
+        low, high = solver.LEAST_FACTOR * model.price, MOST_FACTOR * model.price
         for _ in range(BISECTIONS):
             plan = blank._replace(price=(low + high) / 2, caution=caution)
             prediction = predict(model, plan)

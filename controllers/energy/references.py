@@ -73,7 +73,7 @@ class Optimum:
 
     @property
     def store_outlasts_trip(self) -> bool:
-        """Whether DP ends above the target although charge is worth nothing to it."""
+        """Whether DP ends above the target even at an equivalence factor of zero."""
         model, run = self._trip.model, self.nominal
         return (
             run.finished and model.first_soc > run.soc > self._trip.target and run.price < 0.1 * model.price
@@ -83,11 +83,11 @@ class Optimum:
     def scale(self) -> float:
         """What a gap is a share of. Where the store outlasts the trip, its charge counts too."""
         model, run = self._trip.model, self.nominal
-        worth = (self._trip.vehicle.cost_per_soc or model.price) * (model.first_soc - run.soc)
-        return abs(run.cost + worth * self.store_outlasts_trip)
+        drawn = (self._trip.vehicle.cost_per_soc or model.price) * (model.first_soc - run.soc)
+        return abs(run.cost + drawn * self.store_outlasts_trip)
 
     def cost_at(self, soc: float) -> float | None:
-        """From a run that ends near, at its own price of charge. None if that run breaks off."""
+        """From a run that ends near, at its own equivalence factor. None if that run breaks off."""
         target, run = self._trip.target, self.nominal
         if self.store_outlasts_trip and soc > run.soc + 1e-6:
             # The cost has a kink at the nominal run, whose price says nothing of a higher SOC.
@@ -128,7 +128,7 @@ class MpcSettings(ReferenceSettings):
 
 
 class Mpc(Reference):
-    """Its price of charge is calibrated on the task's own trip. Of any other, it uses only its preview."""
+    """Its equivalence factor is calibrated on the task's own trip. Of any other, it sees the preview."""
 
     settings_type = MpcSettings
 

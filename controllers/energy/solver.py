@@ -1,7 +1,8 @@
 """Dynamic programming over a tabulated trip, in numba. ECMS and MPC are the same choice with less foresight.
 
 The state is the store's charge and the mode that is held. A step is a switch of mode, and then one of that
-mode's options. Values are net of `price` for each unit of charge gained, which keeps them small and flat.
+mode's options. `price` is the equivalence factor: the cost of a unit of charge. Values are net of it, which
+keeps them small and flat.
 """
 
 from typing import Any, NamedTuple
@@ -12,8 +13,8 @@ from fmu_env.jit import compiled, entry_point
 
 # What leaving the range costs in each step, in prices for each unit of charge.
 BELOW_RANGE, ABOVE_RANGE = 20.0, 3.0
-# Charge is never worthless, or a plan could throw it away to hit its aim.
-LEAST_WORTH = 0.02
+# The equivalence factor stays above this share of its mean, or a plan could waste charge to hit its aim.
+LEAST_FACTOR = 0.02
 STIFFENING = 0.02
 
 
@@ -28,14 +29,14 @@ class Tables(NamedTuple):
     level: np.ndarray
     allowed: np.ndarray
     """By tick, held mode and next mode, like the three that follow."""
-    toll: np.ndarray
-    """What a switch counts for in a choice. Never negative, so that no plan can live on switching."""
+    net_switch_cost: np.ndarray
+    """Net of its charge. Clipped at zero, so that switching back and forth cannot lower the cost."""
     switch_cost: np.ndarray
     switch_flow: np.ndarray
     drift: np.ndarray
     """By tick: the cost and the charge that come on top, whatever is chosen."""
-    bend: np.ndarray
-    """A polynomial of the charge, rising in powers. A flow gives the charge `flow + bend * flow**2`."""
+    quadratic_loss: np.ndarray
+    """A polynomial of the charge, rising in powers: the coefficient of a flow's square in its gain."""
     bounds: np.ndarray
 
 
@@ -48,7 +49,7 @@ class Plan(NamedTuple):
 
     price: float
     caution: float
-    """The share of a switch's toll that a choice counts."""
+    """The share of the switching cost that a choice counts."""
     values: np.ndarray
     grid: np.ndarray
     """The first charge of the values, and their spacing."""
@@ -74,7 +75,7 @@ def _outside(tables: Tables, price: float, charge: float) -> float:
 
 @compiled
 def discount(surplus: Any, gain: Any) -> Any:
-    """The share by which charge is worth less, at a surplus in units of the slack. It takes tensors too."""
+    """The share by which the equivalence factor falls, at a surplus in slacks. It takes tensors too."""
     return surplus * (gain + STIFFENING * surplus * surplus)
 
 
@@ -100,9 +101,9 @@ def _step_back(tables: Tables, plan: Plan, tick: int, later: np.ndarray, now: np
                 best[point] = min(best[point], value + _lookup(ahead, point + gain * density))
         for held in range(modes):
             if tables.allowed[tick, held, mode]:
-                toll = tables.toll[tick, held, mode]
+                net_switch_cost = tables.net_switch_cost[tick, held, mode]
                 for point in range(points):
-                    now[held, point] = min(now[held, point], toll + best[point])
+                    now[held, point] = min(now[held, point], net_switch_cost + best[point])
     # Only differences count, and float32 keeps them best near zero.
     least = np.inf
     for value in now.flat:
@@ -120,7 +121,7 @@ def _sweep(tables: Tables, plan: Plan, start: int, stop: int) -> None:
     for point in range(values.shape[2]):
         values[stop - start, :, point] = final
         surplus = (first + (point + 0.5) * spacing - plan.aims[stop]) / plan.slacks[stop]
-        final += spacing * plan.price * min(discount(surplus, plan.gain), 1 - LEAST_WORTH)
+        final += spacing * plan.price * min(discount(surplus, plan.gain), 1 - LEAST_FACTOR)
     for tick in range(stop - 1, start - 1, -1):
         _step_back(tables, plan, tick, values[tick + 1 - start], values[tick - start])
 
@@ -137,8 +138,10 @@ def _foresight(tables: Tables, plan: Plan, tick: int, charge: float) -> int:
 
 @compiled
 def _gain(tables: Tables, tick: int, charge: float, flow: float) -> float:
-    bend = tables.bend[0] + charge * (tables.bend[1] + charge * tables.bend[2])
-    return float(flow + bend * flow * flow + tables.drift[tick, 1])
+    quadratic_loss = tables.quadratic_loss[0] + charge * (
+        tables.quadratic_loss[1] + charge * tables.quadratic_loss[2]
+    )
+    return float(flow + quadratic_loss * flow * flow + tables.drift[tick, 1])
 
 
 @compiled
@@ -150,7 +153,7 @@ def _choose(
     for mode in range(modes):
         if handicaps[mode] == np.inf:
             continue
-        switch = plan.caution * tables.toll[tick, held, mode] + handicaps[mode]
+        switch = plan.caution * tables.net_switch_cost[tick, held, mode] + handicaps[mode]
         for option in range(tables.first[tick * modes + mode], tables.first[tick * modes + mode + 1]):
             gain = _gain(tables, tick, charge, tables.flow[option])
             value = switch + tables.cost[option] + tables.penalty[option] - price * gain
@@ -203,7 +206,7 @@ def predict(
 
 @entry_point
 def mark_efficient(costs: np.ndarray, flows: np.ndarray, order: np.ndarray, kept: np.ndarray) -> None:
-    """Mark in each row the options that are best at some price of charge: its lower convex hull.
+    """Mark in each row the options that are best at some equivalence factor: its lower convex hull.
 
     `order` sorts the rows by flow, and is overwritten.
     """

@@ -82,7 +82,7 @@ class Surrogate(nn.Module):
     is_fitted: Tensor
     usual_soc: Tensor
     price: Tensor
-    """The cost of a unit of charge, on average over all actions."""
+    """The equivalence factor: the cost of a unit of charge, on average over all actions."""
     scales: Tensor
     """How much actions change the cost net of charge, the flow, and the speed."""
 
@@ -119,8 +119,8 @@ class Surrogate(nn.Module):
         """The charge in a unit of SOC."""
         return (1 + _powers(soc - self.usual_soc, 4) @ self.capacity_terms).clamp(min=0.2)
 
-    def bend(self, soc: Tensor) -> Tensor:
-        """A flow gives the charge `flow + bend * flow**2`."""
+    def quadratic_loss(self, soc: Tensor) -> Tensor:
+        """The coefficient of a flow's square in the charge that it gives."""
         return 0.05 * (_powers(soc - self.usual_soc, 2) @ self.loss_terms) / self.scales[1]
 
     def shortfall_cost(self, shortfall: Tensor) -> Tensor:
@@ -137,7 +137,9 @@ class Surrogate(nn.Module):
             rows = torch.randint(len(steps.valid), (GROUPS_IN_BATCH,))
             batch = Steps(*(field[rows] for field in steps))
             cost, flow, speed = self(batch.features, batch.codes)
-            charge_error = flow + self.bend(batch.soc) * flow**2 - self.capacity(batch.soc) * batch.gain
+            charge_error = (
+                flow + self.quadratic_loss(batch.soc) * flow**2 - self.capacity(batch.soc) * batch.gain
+            )
             net_error = (cost - batch.cost) / self.scales[0] - charge_weight * charge_error
             speed_error = (speed - batch.speed) / self.scales[2]
             errors = torch.stack([net_error, 0.3 * charge_weight * charge_error, 0.2 * speed_error])

@@ -24,7 +24,7 @@ class TripModel:
     course: np.ndarray
     """By tick: the SOC's reference, its slack, and the vehicle's pace."""
     price: float
-    """About what a unit of charge is worth."""
+    """The equivalence factor, roughly."""
     first_soc: float
     first_mode: int
 
@@ -76,7 +76,7 @@ def tabulate(
     socs = torch.from_numpy(SOCS).float()
     capacity = surrogate.capacity(socs).double().numpy()
     charges = np.append(0, np.cumsum((capacity[1:] + capacity[:-1]) / 2 * np.diff(SOCS)))
-    bend = np.polynomial.polynomial.polyfit(charges, surrogate.bend(socs).numpy(), 2)
+    quadratic_loss = np.polynomial.polynomial.polyfit(charges, surrogate.quadratic_loss(socs).numpy(), 2)
     first_soc = float(samples.signals[0, 0, SOC])
     lowest, highest = sensors.soc_bounds(task)
 
@@ -86,7 +86,9 @@ def tabulate(
     )
     switches = np.arange(len(features)), samples.held[:, 0], samples.modes[:, 0]
     charge = np.interp(samples.signals[:, 0, SOC], SOCS, charges)
-    gain = switch_flow[switches] + flow + np.polynomial.polynomial.polyval(charge[:-1], bend) * flow**2
+    gain = (
+        switch_flow[switches] + flow + np.polynomial.polynomial.polyval(charge[:-1], quadratic_loss) * flow**2
+    )
     missed = [np.diff(samples.signals[:, 0, COST]) - cost - switch_cost[switches], np.diff(charge) - gain]
 
     tables = Tables(
@@ -96,11 +98,11 @@ def tabulate(
         flow=flows,
         level=levels,
         allowed=allowed,
-        toll=_tolls(switch_cost - price * switch_flow, allowed) + switch_penalty,
+        net_switch_cost=_net_switch_costs(switch_cost - price * switch_flow, allowed) + switch_penalty,
         switch_cost=switch_cost,
         switch_flow=switch_flow,
         drift=np.column_stack(missed) * samples.valid[:, :1],
-        bend=bend,
+        quadratic_loss=quadratic_loss,
         bounds=np.interp([min(lowest, first_soc), max(highest, first_soc)], SOCS, charges),
     )
     course = samples.observations[..., sensors.columns(task, [sensors.SURPLUS, sensors.SLACK, sensors.PACE])]
@@ -108,7 +110,7 @@ def tabulate(
     return TripModel(tables, charges, typical(samples, course), price, first_soc, int(samples.held[0, 0]))
 
 
-def _tolls(net_costs: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+def _net_switch_costs(net_costs: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     """A stop returns what a start put into a flywheel. So each switch and its reverse share their cost."""
     both = allowed & allowed.transpose(0, 2, 1)
     means = (net_costs * both).sum(axis=0) / np.maximum(both.sum(axis=0), 1)

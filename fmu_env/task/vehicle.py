@@ -60,7 +60,7 @@ class Vehicle(Table):
     max_power: Positive | None = None
     """The fastest rise of `energy_j`."""
     equivalence_factor: Positive | None = None
-    """The joules of fuel, or of `energy_j`, that a joule in the store is worth."""
+    """The joules of fuel, or of `energy_j`, that are equivalent to a joule in the store."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -230,11 +230,14 @@ class _Training:
         agent, last_saved = self._agent, time.monotonic()
         while self._progress() < 1:
             started, steps = time.monotonic(), agent.steps
-            figures = agent.improve(self._progress())
+            # A checkpoint holds plain values, and none of numpy's.
+            reported = {"return": np.nan} | agent.improve(self._progress())
+            figures = {name: np.asarray(value).item() for name, value in reported.items()}
             if agent.deployable and not all(each.isfinite().all() for each in agent.actor.parameters()):
                 raise _Diverged("Training diverged: the weights are not finite. Lower the learning rate.")
             seconds = time.monotonic() - started
             self._seconds += seconds
+            agent.steps = int(agent.steps)
             speed = (agent.steps - steps) / max(seconds, 1e-9)
             self._metrics.append(
                 {"steps": agent.steps, "seconds": self._seconds, "steps_per_second": speed} | figures

@@ -99,7 +99,7 @@ class TestOMSimulator:
     def test_a_ring_is_an_algebraic_loop_only_while_it_initialises(self, fmu_of, tmp_path, kind, mode):
         ring = [("first.root", "second.u"), ("second.root", "first.u")]
         output = in_omsimulator(fmu_of("accumulator", kind), tmp_path, mode, ring, "")
-        assert output.count("alg. loop") == 1
+        assert output.lower().count("alg. loop") == 1
         assert totals(output) == [20, 10]
 
     def test_a_warning_does_not_end_the_simulation(self, fmu_of, tmp_path, kind, mode):

@@ -145,7 +145,7 @@ class OnPolicy(Learner):
 
 
 class PolicyGradient(OnPolicy):
-    """Its actor climbs by Adam."""
+    """The actor is updated with Adam."""
 
     settings: GradientSettings
 

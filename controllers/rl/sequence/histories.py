@@ -72,8 +72,8 @@ class Gru(History):
 class Transformer(History):
     """One layer of causal attention over returns-to-go, states and actions (Chen et al., arXiv 2106.01345).
 
-    Only the states ask, as nothing reads the other tokens' results. A token's embedding and its projection to
-    a key and a value are one linear map, and its place is a learned bias for how long ago it was. The
+    Only state tokens are attention queries. A token's embedding and its projection to a key and a value are
+    one linear map, and its position is a learned bias for how long ago it was. The
     perceptron that takes these features is the layer's feed-forward part.
     """
 

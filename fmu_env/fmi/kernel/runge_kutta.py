@@ -95,5 +95,5 @@ def explicit_interpolate(fmu: Instance, work: np.ndarray, end: float, time: floa
         first = length * work[SLOPE, index] - change
         second = change - length * work[LAST_SLOPE, index] - first
         third = length * mix(work, SLOPE, DENSE, index)
-        bend = first + share * (second + (1 - share) * third)
-        work[TRIAL, index] = work[NOW, index] + share * (change + (1 - share) * bend)
+        curvature = first + share * (second + (1 - share) * third)
+        work[TRIAL, index] = work[NOW, index] + share * (change + (1 - share) * curvature)

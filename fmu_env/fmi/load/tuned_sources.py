@@ -79,7 +79,7 @@ def _rewrite(path: Path, change: Callable[[str], str]) -> None:
 def _merged(table: re.Match[str], equations: dict[str, str]) -> str:
     """Equations are called one by one through a table. Try them first as one block, which stays in registers.
 
-    At a division or an assertion that goes wrong, the block gives way to the table, which reports it.
+    At a division or an assertion that goes wrong, the block falls back to the table, which reports it.
     """
     names, statements = re.findall(r"\w+", table["names"]), []
     if len(names) > MOST_MERGED_EQUATIONS:

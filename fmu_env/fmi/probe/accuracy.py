@@ -93,7 +93,8 @@ class Accuracy:
             return result
         is_accurate = self._test(result)
         if first.interface == "cs":
-            return replace(result, plan=next(filter(is_accurate, _between(first, result.plan)), result.plan))
+            coarser = _between(first, result.plan) if may_loosen else ()
+            return replace(result, plan=next(filter(is_accurate, coarser), result.plan))
         loosest = replace(first, tolerance=TOLERANCES[0] if may_loosen else first.tolerance)
         explicit, implicit = (
             next(filter(is_accurate, _between(replace(loosest, implicit=each), result.plan)), None)

@@ -1,4 +1,4 @@
-"""Invented drive cycles, so that a controller can be trained without seeing those that it is judged on.
+"""Synthetic drive cycles, so that a controller can be trained without seeing those that it is judged on.
 
 A cycle is a chain of runs between stops. In each, a driver heads for a series of speeds, as hard as their
 temper and the vehicle's power allow. Runs differ in road, temper, smoothness and hills.

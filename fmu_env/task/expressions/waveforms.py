@@ -188,10 +188,10 @@ def _may_hide_a_switch(samples: np.ndarray, series: np.ndarray) -> bool:
     """False if a value stays off zero between its samples, or is monotonic. T_k's slope is at most k**2."""
     if _fit(samples, series) > 1e3 * SERIES_ERROR:
         return True
-    swing, bend = abs(series[1]), 0.0
+    swing, curvature = abs(series[1]), 0.0
     for term in range(2, TERMS):
-        swing, bend = swing + abs(series[term]), bend + term**2 * abs(series[term])
-    return swing > abs(series[0]) and bend > abs(series[1])
+        swing, curvature = swing + abs(series[term]), curvature + term**2 * abs(series[term])
+    return swing > abs(series[0]) and curvature > abs(series[1])
 
 
 @compiled

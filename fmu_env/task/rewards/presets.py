@@ -49,7 +49,7 @@ DERIVED: dict[str, tuple[str, ...]] = {
 _FUEL = {"fuel": "{cost}"}
 _IN_KJ = "{weight} / {cost_per_j} / 1000"
 _TARGET = {"target": "{reference}"}
-# Over 100 s, the horizon of a discount of 0.99 a second, the slope at `slack` equals the price of charge.
+# Over 100 s, the horizon of a discount of 0.99 a second, the slope at `slack` equals the equivalence factor.
 _QUADRATIC = {"weight": "{cost_per_soc} / (200 * {slack})", **_TARGET}
 _MONEY = {
     "fuel": "{fuel_price} * delta({fuel_g}) / 1000",

@@ -57,7 +57,7 @@ def learn(monkeypatch):
         agent.conclude()
         return agent.actor
 
-    monkeypatch.setattr(agents, "Supervised", InProcess)
+    monkeypatch.setattr(agents, "LoopWorker", InProcess)
     yield train
     for learner in learners:
         learner.close()

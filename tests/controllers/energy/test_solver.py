@@ -17,7 +17,7 @@ def made_up(seed):
     random = np.random.default_rng(seed)
     flow = random.integers(-3, 4, TICKS * MODES * OPTIONS) * SPACING
     allowed = (random.random((TICKS, MODES, MODES)) < 0.6) | np.eye(MODES, dtype=bool)
-    toll = np.float32(0.2 * random.random(allowed.shape) * (1 - np.eye(MODES)))
+    net_switch_cost = np.float32(0.2 * random.random(allowed.shape) * (1 - np.eye(MODES)))
     tables = solver.Tables(
         first=np.arange(0, len(flow) + 1, OPTIONS),
         cost=np.float32(PRICE * flow + 0.3 * random.random(len(flow))),
@@ -25,22 +25,22 @@ def made_up(seed):
         flow=np.float32(flow),
         level=np.zeros(len(flow), np.int32),
         allowed=allowed,
-        toll=toll,
-        switch_cost=toll,
-        switch_flow=np.zeros_like(toll),
+        net_switch_cost=net_switch_cost,
+        switch_cost=net_switch_cost,
+        switch_flow=np.zeros_like(net_switch_cost),
         drift=np.zeros((TICKS, 2)),
-        bend=np.zeros(3),
+        quadratic_loss=np.zeros(3),
         bounds=np.array([0.0, 1.0]),
     )
     return TripModel(tables, SOCS, np.tile([0.5, plans.FINAL_SLACK, 0], (TICKS, 1)), PRICE, 0.5, 0)
 
 
 def total(cost, charge):
-    """With the worth of the final charge, which is integrated here by other means than in the solver."""
+    """With the value of the final charge, which is integrated here by other means than in the solver."""
     between = np.linspace(0.5, charge, 2_001)
     surplus = (between - 0.5) / plans.FINAL_SLACK
-    worth = np.maximum(1 - surplus - solver.STIFFENING * surplus**3, solver.LEAST_WORTH)
-    return cost - PRICE * np.trapezoid(worth, between)
+    factor = np.maximum(1 - surplus - solver.STIFFENING * surplus**3, solver.LEAST_FACTOR)
+    return cost - PRICE * np.trapezoid(factor, between)
 
 
 def brute_force(tables):
@@ -51,7 +51,7 @@ def brute_force(tables):
         if tables.allowed[switches].all():
             options = np.arange(TICKS) * MODES * OPTIONS + choices
             charge = round(0.5 + float(tables.flow[options].sum()), 6)
-            cost = tables.cost[options].sum() + tables.toll[switches].sum()
+            cost = tables.cost[options].sum() + tables.net_switch_cost[switches].sum()
             cheapest[charge] = min(cost, cheapest.get(charge, np.inf))
     return min(total(cost, charge) for charge, cost in cheapest.items())
 
