@@ -70,9 +70,10 @@ def test_a_stopped_study_leaves_no_process_and_goes_on(stop, tmp_path):
         textwrap.dedent(f"""
         import pathlib, time
         folder = pathlib.Path({str(tmp_path)!r})
+        go, waiting = map(pathlib.Path, {[str(tmp_path / "go"), str(tmp_path / "waiting")]})
         def wait(signals):
-            while any(folder.glob("out/trials/*/*/metrics.csv")) and not (folder / "go").exists():
-                (folder / "waiting").touch()
+            while any(folder.glob("out/trials/*/*/metrics.csv")) and not go.exists():
+                waiting.touch()
                 time.sleep(0.05)
             return 0.0
         """)

@@ -122,7 +122,9 @@ def test_both_fmus_match_the_policy_over_a_trip_and_after_a_restore(tmp_path, ag
         assert ("fuel_used" in names) == (agent == "sac-dt")
         with ControllerFmu(path) as controller:
             rows = trip.signals[:, : len(controller.inputs)]
-            controller.start(trip.starts)
+            controller.start(
+                dict(zip(controller.inputs + controller.parameters, trip.signals[0], strict=True))
+            )
             first = [controller.sample(rows[tick], tick, 1) for tick in range(300)]
             saved = controller._fmu.getFMUstate()
             rest = [controller.sample(rows[tick], tick, 1) for tick in range(300, 765)]
