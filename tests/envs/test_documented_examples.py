@@ -46,5 +46,5 @@ def test_the_task_reference_names_every_key_name_and_function():
     in_code = set(re.findall(r"[\w.]+", " ".join(re.findall("`([^`]+)`", page.replace("```", "`")))))
     tables = (schema.TaskFile, schema.Plant, schema.Scenario, schema.Training, schema.Draw, schema.Action)
     tables += (schema.Observation, schema.Term, schema.Limit)
-    keys = [key for table in tables for key in table.model_fields]
+    keys = [key for table in tables for key in table.known_keys()]
     assert {*keys, *FUNCTIONS, *SPECIAL_FORMS, *OWN_NAMES} - in_code == set()

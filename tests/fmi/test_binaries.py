@@ -91,12 +91,13 @@ def test_sources_are_compiled_once_however_many_ask(stripped, tmp_path, monkeypa
 
     monkeypatch.setattr(sources, "compile_library", counted)
     with ThreadPoolExecutor(4) as pool:
-        libraries = set(pool.map(lambda i: find(fmu, tmp_path / str(i), ["me", "cs"][i % 2]), range(4)))
+        found = pool.map(lambda i: find(fmu, tmp_path / str(i), ["me", "cs"][i % 2]), range(4))
+        libraries = {each.read_bytes() for each in found}
     assert len(libraries) == len(compiled) == 1
 
     with (fmu / "sources/fmi2.c").open("a") as source:
         source.write("int added;\n")
-    assert find(fmu, tmp_path / "changed") not in libraries
+    assert find(fmu, tmp_path / "changed").read_bytes() not in libraries
 
 
 @linux_only
