@@ -77,13 +77,14 @@ class Plants:
 
     def refine(self) -> bool:
         """Whether the recorded episode was not accurate. Later episodes then get a plan under which it is."""
-        if not (self.audit and isinstance(self._batch, Pool) and (plan := self.audit.better_plan())):
+        audit = self.audit if self.close.alive else None
+        if not (audit and isinstance(self._batch, Pool) and (plan := audit.better_plan())):
             return False
         description = self._unpacked.description
         progress.info("%s needs finer steps or a cleaner reset under this controller.", description.path.name)
         keep_plan(description, self._experiment, plan)
         self._batch.adopt(self._unpacked.binary(plan), plan)
-        self.audit.start_over(plan)
+        audit.start_over(plan)
         self.plan = plan
         return True
 

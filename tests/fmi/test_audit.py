@@ -60,3 +60,17 @@ def test_a_run_keeps_the_finer_plan(tmp_path, monkeypatch, command):
     monkeypatch.setenv("FMU_ENV_CACHE", str(tmp_path / "another machine"))
     found = fmu_env.evaluate(run, report=False)[0]["return"]
     assert found == pytest.approx(-((EXACT[1:] - 0.5) ** 2).sum(), rel=1e-3) and substeps() > 100
+
+
+def test_envs_that_an_agent_has_closed_are_not_audited(tmp_path, monkeypatch):
+    monkeypatch.setenv("FMU_ENV_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(audit_schedule, "SHARE_OF_TIME", math.inf)
+    envs = fmu_env.make_vec(write_task(tmp_path, plant("resonance")), 1)
+    (schedule := audit_schedule.AuditSchedule(0)).watch(envs.plants)
+    envs.reset(seed=0)
+    for _ in range(20):
+        envs.step(np.full((1, 1), 0.3))
+    plan = envs.plants.plan
+    envs.close()
+    schedule.tick(20)
+    assert envs.plants.plan == plan
