@@ -236,9 +236,9 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("Warning: %(message)s"))
-    logging.getLogger("fmu_env").addHandler(handler)
+    logging.getLogger("fmu_env").handlers = [handler]
     progress = logging.getLogger("fmu_env.progress")
-    progress.addHandler(logging.StreamHandler())
+    progress.handlers = [logging.StreamHandler()]
     progress.setLevel(logging.INFO)
     progress.propagate = False
     try:

@@ -27,6 +27,7 @@ WHOLES = {
     "docs/agents.md": {"extends": "series-truck"},
     "docs/baselines.md": {"extends": "power-split"},
     "docs/cycles.md": {"extends": "fuel-cell"},
+    "docs/plant-handling.md": {"extends": "fuel-cell"},
     "docs/report.md": {"extends": "parallel-hev"},
     "docs/rewards.md": {"extends": "parallel-hev"},
     "docs/studies.md": {"task": "parallel-hev", "evaluate": {"dp": False}},

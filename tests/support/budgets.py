@@ -8,11 +8,11 @@ import pytest
 
 from fmu_env.controllers import adp
 from fmu_env.controllers.energy import identification
-from fmu_env.controllers.registry import DEFAULT_AGENT
+from fmu_env.controllers.registry import DEFAULT_AGENT, agent_name
 from fmu_env.envs.problem import Problem
 from fmu_env.runs.agent_setup import agent_settings
 from fmu_env.runs.run import RECORD, Run
-from fmu_env.studies import study
+from fmu_env.studies import study, trial
 from fmu_env.studies.pool import TrialOutcome
 from fmu_env.studies.schema import StudyFile
 from fmu_env.workflow import demo, train
@@ -51,7 +51,7 @@ def _shrink_trainings(patch):
     def brief(task, agent=None, **options):
         out = options.get("out")
         begun = Run(out).record.agent if out and Path(out, RECORD).exists() else DEFAULT_AGENT
-        small = _small(Problem.load(task), agent or begun, options.get("settings") or {})
+        small = _small(Problem.load(task), agent_name(agent or begun), options.get("settings") or {})
         return whole(task, agent, **options | small)
 
     for module in (train, demo):
@@ -85,8 +85,8 @@ def _small_variant(variant):
 
 def _run_trials_here(trials, slots):
     """A trial's error is raised, so no script can pass over it."""
-    for trial in trials:
+    for each in trials:
         with pytest.MonkeyPatch.context() as patch:
             run_plants_here(patch)
-            trial._run(trial.variant.recipe, trial.seed, trial.folder, trial.start_from)
-        yield TrialOutcome(trial)
+            trial._run(each.variant.recipe, each.seed, each.folder, each.start_from)
+        yield TrialOutcome(each)

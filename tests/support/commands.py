@@ -82,7 +82,7 @@ def unknown_parts(words):
             return files | (extras - project["optional-dependencies"].keys())
         case "pytest":
             return set()
-    return {program}
+    return {program} - {f"python{(CHECKOUT / '.python-version').read_text('utf-8').strip()}"}
 
 
 def _unknown_options(group, name, options):

@@ -4,7 +4,8 @@ from fnmatch import fnmatchcase
 
 COMMANDS = {
     "pip install *": "installs packages; .ci/run installs the project",
-    "make demo": "installs packages; .ci/run runs the whole demo",
+    "python3.* -m venv *": "makes an environment; .ci/run installs the project",
+    "make demo*": "installs packages; .ci/run runs the whole demo",
     "make test*": "runs these tests",
     "pytest*": "runs tests of `make test`",
     "fmu-env * --ray *": "needs a cluster; tests/workers calls `study` and `train` on one",
