@@ -15,7 +15,10 @@ from fmu_env.task.task import Task
 
 Share = Annotated[float, Field(ge=0, le=1)]
 type MakeEnvs = Callable[..., VectorEnv]
-"""`fmu_env.make_vec` for the agent's task: it takes `num_envs` and the keyword arguments."""
+"""`fmu_env.make_vec` for the agent's task: it takes `num_envs` and the keyword arguments.
+
+`task` names a variant of the task, on the same plant.
+"""
 
 
 class Settings(Table):
@@ -42,6 +45,8 @@ class Agent(ABC):
     def __init__(self, task: Task, settings: Any) -> None:
         self.task, self.settings = task, settings
         self.steps = 0
+        self.budget: int | None = None
+        """The steps at which training ends, if it is not by the clock alone. Known from `connect` on."""
         self.done = False
         """Set it to end the training before the budget is spent."""
 

@@ -12,6 +12,7 @@ from fmu_env.user_code import REFERENCE, Modules, needed_files
 
 if TYPE_CHECKING:
     from fmu_env.controllers.agent import Agent
+    from fmu_env.task.schema import TaskFile
 
 DEFAULT_AGENT = "ppo"
 AGENTS = {
@@ -23,6 +24,10 @@ AGENTS = {
 
 _given: dict[str, type[Agent]] = {}
 """The classes that this process has passed in place of a name."""
+
+
+def default_agent(file: TaskFile) -> str:
+    return "sdp" if file.vehicle and not file.reward else DEFAULT_AGENT
 
 
 def agent_name(agent: str | type[Agent]) -> str:

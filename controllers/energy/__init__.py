@@ -1,3 +1,8 @@
 """Energy management on an identified model of the vehicle."""
 
-AGENTS = {"ecms": "references:Ecms", "mpc": "references:Mpc", "dp": "references:Dp"}
+AGENTS = {
+    "sdp": "sdp.agent:Sdp",
+    "ecms": "references:Ecms",
+    "mpc": "references:Mpc",
+    "dp": "references:Dp",
+}

@@ -97,7 +97,9 @@ def _bare(task: Task) -> TaskFile:
     """Without what only a learner sees and earns, so that tasks which differ in that share their optimum."""
     observations = sensors.with_sensors(task, features=True)
     seen = {name: each for name, each in observations.items() if name.startswith(sensors.PREFIX)}
-    unused: dict[str, Any] = {name: {} for name in ("reward", "plot", "agents", "definitions")}
+    unused: dict[str, Any] = {
+        name: {} for name in ("reward", "plot", "agents", "definitions", "unused_observations")
+    }
     file = task.written.model_copy(update=unused | {"training": None, "observations": seen})
     while True:
         words = set(re.findall(r"\w+", re.sub(r"\\.", " ", file.model_dump_json())))

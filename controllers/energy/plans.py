@@ -6,7 +6,7 @@ import numpy as np
 
 from fmu_env.controllers.energy import solver
 from fmu_env.controllers.energy.candidates import Candidates
-from fmu_env.controllers.energy.probing import StepState
+from fmu_env.controllers.energy.probing import StepState, Straying
 from fmu_env.controllers.energy.solver import Plan
 from fmu_env.controllers.energy.trip_model import TripModel
 from fmu_env.task.vehicle import Vehicle
@@ -125,25 +125,16 @@ class Follower:
         random: np.random.Generator | None = None,
     ) -> None:
         self._model, self._plan, self._candidates, self._random = model, plan, candidates, random
-        self._prices = np.full(count, plan.price)
-        self._handicaps = np.zeros((count, len(candidates.modes)))
-        self._shifts = np.zeros((count, candidates.levels.shape[1]))
-        self._boldness = np.linspace(0, 1, count)
-        self._mode_scale = plan.price * float(np.abs(model.tables.flow).mean()) * 0.3
+        step_cost = plan.price * float(np.abs(model.tables.flow).mean())
+        self._straying = Straying(candidates, np.linspace(0, 1, count), step_cost)
 
     def __call__(self, moment: StepState) -> tuple[np.ndarray, np.ndarray]:
         if self._random:
-            self._stray(self._random)
-        model, chosen = self._model, np.zeros((len(moment.soc), 2), np.int64)
-        handicaps = np.where(moment.allowed, self._handicaps, np.inf)
+            self._straying.draw(self._random)
+        model, straying, chosen = self._model, self._straying, np.zeros((len(moment.soc), 2), np.int64)
+        handicaps = np.where(moment.allowed, straying.handicaps, np.inf)
+        prices = self._plan.price * np.exp(straying.price_shifts)
         state = min(moment.tick, len(model.tables.drift) - 1), model.charge(moment.soc), moment.held
-        solver.choose(model.tables, self._plan, *state, self._prices, handicaps, chosen)
+        solver.choose(model.tables, self._plan, *state, prices, handicaps, chosen)
         levels = self._candidates.levels[model.tables.level[chosen[:, 1]]]
-        return chosen[:, 0].copy(), np.clip(levels + self._shifts, -1, 1)
-
-    def _stray(self, random: np.random.Generator) -> None:
-        rows = np.flatnonzero(random.random(len(self._prices)) < 0.2)
-        boldness = self._boldness[rows, None] * random.exponential(size=(len(rows), 1))
-        self._prices[rows] = self._plan.price * np.exp(0.08 * boldness[:, 0] * random.normal(size=len(rows)))
-        for values, scale in ((self._handicaps, self._mode_scale), (self._shifts, 0.2)):
-            values[rows] = scale * boldness * random.normal(size=(len(rows), values.shape[1]))
+        return chosen[:, 0].copy(), np.clip(levels + straying.level_shifts, -1, 1)

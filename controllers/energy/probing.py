@@ -55,14 +55,16 @@ def recorded(task: Task) -> list[str]:
     return [*named, *(f"var({name!r})" for name in task.file.actions)]
 
 
-def probe(envs: VectorEnv, candidates: Candidates, driver: Driver, seeds: Sequence[int]) -> Samples:
-    """One episode in each environment."""
+def probe(
+    envs: VectorEnv, candidates: Candidates, driver: Driver, seeds: Sequence[int], ticks: float = np.inf
+) -> Samples:
+    """One episode in each environment, or its first `ticks`."""
     run = Rollout(envs, seeds, recorded(envs.task))
     if not (np.abs(run.signals[0][:, SOC] - 0.5) <= 0.5).all():
         raise TaskError(f"{envs.task.file.path}: vehicle.soc: this must be a share from 0 to 1.")
     held = candidates.nearest_mode(run.signals[0][:, FIRST_COMMAND:])
     rows: list[tuple[np.ndarray, ...]] = []
-    while (running := run.running).any():
+    while (running := run.running).any() and len(rows) < ticks:
         observations, allowed = run.observations, candidates.allowed(run.masks)
         modes, levels = driver(StepState(len(rows), observations, run.signals[-1][:, SOC], held, allowed))
         run.step(candidates.actions(modes, levels))
@@ -77,8 +79,10 @@ def probe(envs: VectorEnv, candidates: Candidates, driver: Driver, seeds: Sequen
 class Explorer:
     """Holds random actions for random times. It learns which charge, and so keeps the SOC in range."""
 
-    def __init__(self, task: Task, candidates: Candidates, count: int, random: np.random.Generator) -> None:
-        self._random, self._candidates = random, candidates
+    def __init__(
+        self, task: Task, candidates: Candidates, count: int, random: np.random.Generator, group: int = GROUP
+    ) -> None:
+        self._random, self._group = random, group
         self._modes, self._levels = candidates.every()
         self._surplus, self._slack = sensors.columns(task, [sensors.SURPLUS, sensors.SLACK])
         self._restlessness = random.uniform(0.1, 0.6, count)
@@ -90,7 +94,7 @@ class Explorer:
     def __call__(self, moment: StepState) -> tuple[np.ndarray, np.ndarray]:
         random, count = self._random, len(self._chosen)
         if moment.tick:
-            gained = (moment.soc - self._soc).reshape(-1, GROUP)
+            gained = (moment.soc - self._soc).reshape(-1, self._group)
             np.add.at(self._gains, self._chosen, (gained - np.median(gained, axis=1)[:, None]).ravel())
             np.add.at(self._tries, self._chosen, 1)
         self._soc = moment.soc
@@ -111,6 +115,25 @@ class Explorer:
         weights = np.exp(liking - liking.max(axis=1, keepdims=True)).cumsum(axis=1)
         self._chosen[rows] = (weights > random.random((len(rows), 1)) * weights[:, -1:]).argmax(axis=1)
         return self._modes[self._chosen], self._levels[self._chosen]
+
+
+class Straying:
+    """Departures from a policy that last a few ticks, for each environment as far as its `boldness` goes."""
+
+    def __init__(self, candidates: Candidates, boldness: np.ndarray, step_cost: float) -> None:
+        """`step_cost` is that of the charge which a usual step moves."""
+        self._boldness, self._mode_scale = boldness, 0.3 * step_cost
+        self.price_shifts = np.zeros(len(boldness))
+        """Of the logarithm of the equivalence factor."""
+        self.handicaps = np.zeros((len(boldness), len(candidates.modes)))
+        self.level_shifts = np.zeros((len(boldness), candidates.levels.shape[1]))
+
+    def draw(self, random: np.random.Generator) -> None:
+        rows = np.flatnonzero(random.random(len(self._boldness)) < 0.2)
+        boldness = self._boldness[rows, None] * random.exponential(size=(len(rows), 1))
+        self.price_shifts[rows] = 0.08 * boldness[:, 0] * random.normal(size=len(rows))
+        for values, scale in ((self.handicaps, self._mode_scale), (self.level_shifts, 0.2)):
+            values[rows] = scale * boldness * random.normal(size=(len(rows), values.shape[1]))
 
 
 def price_of_charge(task: Task, gains: np.ndarray, costs: np.ndarray) -> float:

@@ -14,6 +14,7 @@ from fmu_env.controllers.energy import plans, sensors
 from fmu_env.controllers.energy.candidates import Candidates
 from fmu_env.controllers.energy.planned_trip import Outcome, PlannedTrip
 from fmu_env.envs.problem import Problem
+from fmu_env.task.schema import Observation
 from fmu_env.task.task import Task
 
 # DP is solved for final SOCs that lie this share of the window apart.
@@ -38,6 +39,10 @@ class Reference(Agent):
         super().__init__(task, settings)
         sensors.soc_bounds(task)
         Candidates(task, 2)
+
+    @classmethod
+    def observations_for(cls, task: Task) -> dict[str, Observation]:
+        return sensors.some_observations(task)
 
     @classmethod
     def default_envs(cls, steps: int) -> int:

@@ -43,7 +43,7 @@ def with_sensors(task: Task, features: bool) -> dict[str, Observation]:
     own = {name: each for name, each in file.observations.items() if not name.startswith(PREFIX)}
     lowest, highest = vehicle.soc_window or (0, 2 * SUSTAINING_MARGIN)
     middle = (lowest + highest) / 2 if vehicle.soc_window else None
-    reference = vehicle.soc_reference or middle or vehicle.soc_start or _first_soc(task)
+    reference = vehicle.soc_reference or middle or vehicle.soc_start or first_soc(task)
     has_trace = "speed" in task.trip.signal_names
     speed = vehicle.speed or ("cycle.speed" if has_trace else "0")
     sensors = {
@@ -63,9 +63,15 @@ def with_sensors(task: Task, features: bool) -> dict[str, Observation]:
     return own | {name: Observation(expr=text) for name, text in sensors.items()}
 
 
-def _first_soc(task: Task) -> float:
+def some_observations(task: Task) -> dict[str, Observation]:
+    """The task's own, or else the SOC, since an environment needs one."""
+    return task.written.observations or {"soc": Observation(expr=vehicle_of(task).soc)}
+
+
+def first_soc(task: Task) -> float:
     soc = vehicle_of(task).soc
-    with closing(Env(Problem(task.written), isolate=True, record=[soc])) as env:
+    file = task.written.changed(observations=some_observations(task))
+    with closing(Env(Problem(file), isolate=True, record=[soc])) as env:
         return float(env.reset(seed=0)[1]["signals"][soc])
 
 

@@ -20,7 +20,7 @@ from fmu_env.controllers.energy.probing import COST, GROUP, SOC, SPEED, Samples,
 from fmu_env.errors import TaskError
 from fmu_env.task.task import Task
 
-GROUPS_IN_BATCH = 192
+STEPS_IN_BATCH = 768
 FEATURE_LIMIT = 6.0
 # A feature that differs this much between environments on one episode tells of the actions, not the trip.
 MAX_OWN_VARIANCE = 0.2
@@ -53,7 +53,7 @@ def with_history(now: np.ndarray, before: np.ndarray, earlier: np.ndarray) -> np
     return np.concatenate([now, now - before, before - earlier], axis=-1)
 
 
-def steps_of(task: Task, candidates: Candidates, samples: Samples) -> Steps:
+def steps_of(task: Task, candidates: Candidates, samples: Samples, group: int = GROUP) -> Steps:
     codes = candidates.codes(samples.modes, samples.levels)
     padded = np.concatenate([candidates.codes(samples.held[[0, 0]], samples.levels[[0, 0]]), codes])
     changes, socs = np.diff(samples.signals, axis=0), samples.signals[..., SOC]
@@ -65,7 +65,7 @@ def steps_of(task: Task, candidates: Candidates, samples: Samples) -> Steps:
         *(changes[..., column] for column in (COST, SOC, SPEED)),
         samples.valid & (lowest < socs[1:]) & (socs[1:] < highest),
     )
-    grouped = [each.reshape(samples.valid.size // GROUP, GROUP, *each.shape[2:]) for each in fields]
+    grouped = [each.reshape(samples.valid.size // group, group, *each.shape[2:]) for each in fields]
     useful = grouped[-1].sum(axis=1) > 1
     return Steps(*(torch.from_numpy(each[useful]).float() for each in grouped))
 
@@ -106,14 +106,16 @@ class Surrogate(nn.Module):
             weight, bias = (each.to(features.dtype) for each in layer.parameters())
             return functional.linear(values.to(features.dtype), weight, bias)
 
-        scaled = ((features - self.mean) * self.weight).clamp(-FEATURE_LIMIT, FEATURE_LIMIT)
-        values = through(self.from_features, scaled) + through(self.from_codes, codes)
+        values = through(self.from_features, self.scaled(features)) + through(self.from_codes, codes)
         for layer in self.layers:
             values = through(layer, functional.silu(values))
         # The choice of an action rests on the small cost that is left when its charge is paid for. So that is
         # an output of its own, and not the difference of two large ones.
         net_cost, flow, speed = (values * self.scales).unbind(-1)
         return Effects(net_cost + self.price * flow, flow, speed)
+
+    def scaled(self, features: Tensor) -> Tensor:
+        return ((features - self.mean) * self.weight).clamp(-FEATURE_LIMIT, FEATURE_LIMIT)
 
     def capacity(self, soc: Tensor) -> Tensor:
         """The charge in a unit of SOC."""
@@ -134,7 +136,7 @@ class Surrogate(nn.Module):
         optimiser = torch.optim.Adam(self.parameters(), learning_rate, betas=(0.9, 0.99), fused=True)
         charge_weight = self.price / self.scales[0]
         for update in range(updates):
-            rows = torch.randint(len(steps.valid), (GROUPS_IN_BATCH,))
+            rows = torch.randint(len(steps.valid), (STEPS_IN_BATCH // steps.valid.shape[1],))
             batch = Steps(*(field[rows] for field in steps))
             cost, flow, speed = self(batch.features, batch.codes)
             charge_error = (
@@ -172,7 +174,7 @@ class Surrogate(nn.Module):
 
 
 def _powers(deviation: Tensor, count: int) -> Tensor:
-    return (2 * deviation[..., None]).expand(*deviation.shape, count).cumprod(-1)
+    return torch.cat([*itertools.accumulate([2 * deviation[..., None]] * count, torch.mul)], dim=-1)
 
 
 def _robust(errors: Tensor) -> Tensor:

@@ -1,6 +1,8 @@
 """A vehicle on one trip, as tables of what each action would do at each tick."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -65,11 +67,7 @@ def tabulate(
     """The model about the run of `samples`. What it misses of their first environment becomes its drift."""
     observations, allowed = typical(samples, samples.observations), masks.table()
     features = torch.from_numpy(observations[:, sensors.columns(task, sensors.feature_names(task))])
-    ticks_in_batch = max(1, ROWS_IN_BATCH // (len(candidates.modes) * len(candidates.levels)))
-    batches = zip(
-        features.split(ticks_in_batch), torch.from_numpy(allowed).split(ticks_in_batch), strict=True
-    )
-    parts = [_tabulate_ticks(surrogate, candidates, price, *batch) for batch in batches]
+    parts = [_tabulate_ticks(*batch) for batch in options(surrogate, candidates, price, features, allowed)]
     counts, costs, penalties, flows, levels, *switching = map(np.concatenate, zip(*parts, strict=True))
     switch_cost, switch_penalty, switch_flow = switching
 
@@ -98,7 +96,7 @@ def tabulate(
         flow=flows,
         level=levels,
         allowed=allowed,
-        net_switch_cost=_net_switch_costs(switch_cost - price * switch_flow, allowed) + switch_penalty,
+        net_switch_cost=net_switch_costs(switch_cost - price * switch_flow, allowed) + switch_penalty,
         switch_cost=switch_cost,
         switch_flow=switch_flow,
         drift=np.column_stack(missed) * samples.valid[:, :1],
@@ -110,26 +108,42 @@ def tabulate(
     return TripModel(tables, charges, typical(samples, course), price, first_soc, int(samples.held[0, 0]))
 
 
-def _net_switch_costs(net_costs: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+def net_switch_costs(net_costs: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     """A stop returns what a start put into a flywheel. So each switch and its reverse share their cost."""
     both = allowed & allowed.transpose(0, 2, 1)
     means = (net_costs * both).sum(axis=0) / np.maximum(both.sum(axis=0), 1)
     return np.maximum(net_costs - (means - means.T) / 2, 0, dtype=np.float32)
 
 
-def _tabulate_ticks(
+class StepOptions(NamedTuple):
+    """What each action does when it is held, by tick, mode and level, and what a switch of mode adds."""
+
+    cost: torch.Tensor
+    penalty: torch.Tensor
+    flow: torch.Tensor
+    switch_cost: torch.Tensor
+    """By tick, held mode and next mode, like the two that follow."""
+    switch_penalty: torch.Tensor
+    switch_flow: torch.Tensor
+
+
+def options(
+    surrogate: Surrogate, candidates: Candidates, price: float, features: torch.Tensor, allowed: np.ndarray
+) -> Iterator[StepOptions]:
+    """For a few ticks at a time."""
+    size = max(1, ROWS_IN_BATCH // (len(candidates.modes) * len(candidates.levels)))
+    for batch in zip(features.split(size), torch.from_numpy(allowed).split(size), strict=True):
+        yield _options(surrogate, candidates, price, *batch)
+
+
+def _options(
     surrogate: Surrogate, candidates: Candidates, price: float, features: torch.Tensor, allowed: torch.Tensor
-) -> tuple[np.ndarray, ...]:
-    ticks, modes = len(features), len(candidates.modes)
+) -> StepOptions:
+    modes = len(candidates.modes)
     codes = candidates.codes(*candidates.every()).reshape(modes, len(candidates.levels), -1)
     steady = surrogate(features[:, None, None], torch.from_numpy(with_history(codes, codes, codes)))
     fastest = steady.speed.amax(dim=2).where(allowed.any(dim=1), -torch.inf).amax(dim=1)[:, None, None]
     penalty = surrogate.shortfall_cost(fastest - steady.speed)
-    cost, flow, fine = (
-        each.numpy().reshape(ticks * modes, -1) for each in (steady.cost, steady.flow, penalty)
-    )
-    kept = np.zeros(cost.shape, np.bool_)
-    mark_efficient(cost + fine, flow, flow.argsort(axis=1), kept)
 
     # A switch is taken between the two modes' best levels. It acts on its own step and on the next.
     best = (steady.cost + penalty - price * steady.flow).argmin(dim=2)
@@ -143,6 +157,14 @@ def _tabulate_ticks(
     extra_penalty = (
         surrogate.shortfall_cost(shortfall - extra_speed) - surrogate.shortfall_cost(shortfall)
     ).clamp(min=0)
-    is_switch = 1 - torch.eye(modes)
-    extras = ((each * is_switch).numpy() for each in (extra_cost, extra_penalty, extra_flow))
+    extras = (each * (1 - torch.eye(modes)) for each in (extra_cost, extra_penalty, extra_flow))
+    return StepOptions(steady.cost, penalty, steady.flow, *extras)
+
+
+def _tabulate_ticks(*fields: torch.Tensor) -> tuple[np.ndarray, ...]:
+    """From the fields of `StepOptions`, those that are best at some equivalence factor."""
+    cost, fine, flow = (each.flatten(0, 1).numpy() for each in fields[:3])
+    kept = np.zeros(cost.shape, np.bool_)
+    mark_efficient(cost + fine, flow, flow.argsort(axis=1), kept)
+    extras = (each.numpy() for each in fields[3:])
     return kept.sum(axis=1), cost[kept], fine[kept], flow[kept], np.nonzero(kept)[1].astype(np.int32), *extras

@@ -16,6 +16,8 @@ logger = logging.getLogger("fmu_env")
 
 def fitted(problem: Problem, agent: str) -> Problem:
     """The task with the observations and the conversion that this agent needs. A warning names a new one."""
+    if unused := problem.file.unused_observations:
+        problem = problem.changed(observations=unused, unused_observations={})
     task, kind = problem.task(), agent_type(agent, problem.file.folders)
     with task.at("conversion"):
         conversion = kind.conversion_for(task)
@@ -25,7 +27,9 @@ def fitted(problem: Problem, agent: str) -> Problem:
         logger.warning(
             "%s cannot take the task's actions, so it gets the conversion %s%s.", agent, kinds, points
         )
-    return problem.changed(conversion=conversion, observations=kind.observations_for(task))
+    own, seen = task.written.observations, kind.observations_for(task)
+    unused = {} if own.keys() <= seen.keys() else own
+    return problem.changed(conversion=conversion, observations=seen, unused_observations=unused)
 
 
 def agent_settings(problem: Problem, agent: str, given: Mapping[str, Any]) -> Settings:

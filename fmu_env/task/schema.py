@@ -180,6 +180,8 @@ class TaskFile(Table):
     actions: Annotated[dict[str, Action], _TABLES_OF_TABLES] = {}
     conversion: ConversionOrKind | None = None
     observations: dict[str, Annotated[Observation, _short_for("expr")]] = {}
+    unused_observations: dict[str, Annotated[Observation, _short_for("expr")]] = {}
+    """In a run: those of the task that its agent does without. Another agent gets them back."""
     reward: dict[str, Annotated[Term, _short_for("expr")]] = {}
     limits: Annotated[dict[str, Limit], _TABLES_OF_TABLES] = {}
     endings: dict[str, Annotated[Term, _short_for("expr")]] = {}

@@ -14,7 +14,7 @@ import torch
 
 from fmu_env.controllers.agent import Agent
 from fmu_env.controllers.policy import Policy
-from fmu_env.controllers.registry import AGENTS, DEFAULT_AGENT, agent_name, agent_type, short_name
+from fmu_env.controllers.registry import AGENTS, agent_name, agent_type, default_agent, short_name
 from fmu_env.controllers.torch_state import own_torch_state
 from fmu_env.envs.batch import most_envs
 from fmu_env.envs.factory import make_vec
@@ -54,7 +54,8 @@ def train(
     """Train or calibrate a controller, and return its run.
 
     Args:
-        agent: "ppo" unless another is named. Your own is a class, or "package.module:Class".
+        agent: by default "ppo", or "sdp" for a vehicle without a reward. Your own is a class, or
+            "package.module:Class".
         seed: 0 unless given. The same seed and steps give the same run.
         steps, minutes: the budget, whichever is spent first. With neither, the agent's own steps.
         out: the run folder. By default a new one under ./runs.
@@ -94,7 +95,8 @@ def opened_run(
     if not 0 <= (seed or 0) <= MAX_SEED:
         raise RunError(f"The seed must be from 0 to {MAX_SEED}.")
     problem = Problem.load(task)
-    stem = f"{problem.file.name}-{short_name(agent or DEFAULT_AGENT)}"
+    chosen = agent or default_agent(problem.file)
+    stem = f"{problem.file.name}-{short_name(chosen)}"
     folder = Path(out) if out else latest_run(stem) if resume else unused_folder(stem)
     with claimed(folder, resume), own_torch_state():
         if (folder / RECORD).exists():
@@ -104,9 +106,7 @@ def opened_run(
                 run.update(steps=steps, minutes=minutes, finished=False)
         else:
             source = Run(start_from) if start_from else None
-            run = _begin(
-                folder, problem, agent or DEFAULT_AGENT, seed or 0, steps, minutes, settings or {}, source
-            )
+            run = _begin(folder, problem, chosen, seed or 0, steps, minutes, settings or {}, source)
         yield run
 
 
@@ -193,14 +193,15 @@ class _Training:
 
             audits = AuditSchedule(self._agent.steps)
 
-            def make_envs(num_envs: int, **options: Any) -> Any:
+            def make_envs(num_envs: int, task: Problem = run.problem, **options: Any) -> Any:
                 with workers_on(spread):
-                    envs = stack.enter_context(closing(make_vec(run.problem, num_envs, **options)))
+                    envs = stack.enter_context(closing(make_vec(task, num_envs, **options)))
                 audits.watch(envs.plants)
                 return envs
 
             # A plant's state cannot be saved, so a resumed run starts new episodes, from new seeds.
             seed = int(np.random.SeedSequence([record.seed, self._agent.steps]).generate_state(1)[0])
+            self._agent.budget = record.steps
             self._agent.connect(make_envs, seed)
             logs = (
                 [tensorboard_log(run.folder, self._agent.steps)] if self._agent.settings.tensorboard else []

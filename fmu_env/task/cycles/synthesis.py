@@ -4,6 +4,7 @@ A cycle is a chain of runs between stops. In each, a driver heads for a series o
 temper and the vehicle's power allow. Runs differ in road, temper, smoothness and hills.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Annotated
 
@@ -19,6 +20,8 @@ GRAVITY = 9.81
 ROADS = ((0.1, 0.42), (0.3, 0.7), (0.55, 1.0))
 # Traces are published to a tenth of a mile or kilometre an hour, which shows in their accelerations.
 RESOLUTIONS = (0.1 / 3.6, 0.1 * 0.44704, 1e-3)
+# By what factor synthetic cycles may exceed a given one, and up to what value.
+MARGINS = {"top_speed": (1.45, 38.0), "acceleration": (2.0, 3.5), "power": (2.0, 40.0)}
 
 
 class Synthesis(Table):
@@ -41,6 +44,23 @@ class Synthesis(Table):
     """A factor on the drivers' wandering about their speed."""
     choppy: Annotated[float, Field(ge=0, le=1)] = 0.0
     """The share of runs in which that wandering turns from second to second, as in a raw recording."""
+
+
+def scaled_from(cycles: Sequence[Cycle]) -> Synthesis:
+    """Driving that goes beyond these cycles by a margin, but beyond a fast car's only where they do."""
+    speed = np.concatenate([np.interp(np.arange(c.time[-1] + 1), c.time, c.columns["speed"]) for c in cycles])
+    acceleration = np.diff(speed, append=speed[-1])
+    own = {
+        "top_speed": speed.max(),
+        "acceleration": np.quantile(np.abs(acceleration), 0.998),
+        "power": np.quantile(speed * acceleration, 0.998),
+    }
+    scaled = {
+        name: round(float(max(min(margin * own[name], most), own[name], 0.1)), 2)
+        for name, (margin, most) in MARGINS.items()
+    }
+    grades = [np.abs(each.columns["grade"]).max() for each in cycles if "grade" in each.columns]
+    return Synthesis(grade=float(np.clip(max(grades, default=0), 0.02, 0.2)), **scaled)  # type: ignore[arg-type]
 
 
 @lru_cache(maxsize=4)

@@ -1,0 +1,1 @@
+"""Stochastic dynamic programming on an identified model of the vehicle."""
