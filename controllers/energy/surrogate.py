@@ -123,7 +123,10 @@ class Surrogate(nn.Module):
 
     def quadratic_loss(self, soc: Tensor) -> Tensor:
         """The coefficient of a flow's square in the charge that it gives."""
-        return 0.05 * (_powers(soc - self.usual_soc, 2) @ self.loss_terms) / self.scales[1]
+        deviation = 2 * (soc - self.usual_soc)[..., None]  # Written out, as cumprod does not export.
+        return (
+            0.05 * (torch.cat([deviation, deviation * deviation], dim=-1) @ self.loss_terms) / self.scales[1]
+        )
 
     def shortfall_cost(self, shortfall: Tensor) -> Tensor:
         price = SHORTFALL_WEIGHT * self.price * self.scales[1] / self._task.step
@@ -174,7 +177,7 @@ class Surrogate(nn.Module):
 
 
 def _powers(deviation: Tensor, count: int) -> Tensor:
-    return torch.cat([*itertools.accumulate([2 * deviation[..., None]] * count, torch.mul)], dim=-1)
+    return (2 * deviation[..., None]).expand(*deviation.shape, count).cumprod(-1)
 
 
 def _robust(errors: Tensor) -> Tensor:

@@ -34,8 +34,11 @@ def runs(tmp_path_factory):
 @pytest.mark.parametrize("name", RETURNS)
 def test_it_evaluates_exports_and_resumes(runs, name):
     run = fmu_env.Run(runs / name)
-    assert fmu_env.evaluate(run, report=False)[0]["return"] == pytest.approx(RETURNS[name], rel=1e-4)
-    if agent_type(run.record.agent).deployable:
+    is_deployable = agent_type(run.record.agent).deployable
+    # A reference fits its model anew, and another processor's rounding grows in that fit.
+    expected = pytest.approx(RETURNS[name], rel=1e-4 if is_deployable else 3e-3)
+    assert fmu_env.evaluate(run, report=False)[0]["return"] == expected
+    if is_deployable:
         # Export checks each FMU against the checkpoint's policy in torch.
         options = {"platforms": ["host"]} if name in ALSO_AS_C else {"runtime": "pythonfmu"}
         assert fmu_env.export_controller(run, **options)["pythonfmu"].is_file()
