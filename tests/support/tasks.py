@@ -3,7 +3,10 @@
 import textwrap
 from pathlib import Path
 
+import numpy as np
 import tomli_w
+
+from fmu_env.task.cycles import load_cycle
 
 LAG_BODY = """
     [actions]
@@ -22,3 +25,10 @@ def write_task(folder, fmu, body=LAG_BODY, name="task", **plant):
     path = Path(folder) / f"{name}.toml"
     path.write_text(header + textwrap.dedent(body), encoding="utf-8")
     return path
+
+
+def write_city_trip(folder):
+    """The first two hills of UDDS, as trip.csv."""
+    speed = load_cycle("udds", folder).columns["speed"][:340]
+    rows = np.column_stack([np.arange(len(speed)), speed])
+    np.savetxt(folder / "trip.csv", rows, delimiter=",", header="time (s),speed (m/s)", comments="")

@@ -1,12 +1,10 @@
 """The baselines on a task that names nothing but its fuel and SOC, and gives no rule."""
 
-import numpy as np
 import pytest
 
 import fmu_env
-from fmu_env.task.cycles import load_cycle
 
-from support.tasks import write_task
+from support.tasks import write_city_trip, write_task
 
 TASK = """
     [scenario]
@@ -35,9 +33,7 @@ TASK = """
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("own")
-    speed = load_cycle("udds", folder).columns["speed"][:340]
-    rows = np.column_stack([np.arange(len(speed)), speed])
-    np.savetxt(folder / "trip.csv", rows, delimiter=",", header="time (s),speed (m/s)", comments="")
+    write_city_trip(folder)
     task = write_task(folder, "PowerSplit", TASK, step=1, duration=None)
     return fmu_env.train(task, "a-ecms", out=folder / "run", progress=False)
 

@@ -12,11 +12,11 @@ from fmu_env.controllers.energy.sdp import agent, driving, mode_values
 from fmu_env.controllers.energy.sdp.observations import preview_names
 from fmu_env.envs.problem import Problem
 from fmu_env.runs.agent_setup import fitted
-from fmu_env.task.cycles import Cycle, load_cycle
+from fmu_env.task.cycles import Cycle
 from fmu_env.task.cycles.synthesis import scaled_from, synthesised
 from fmu_env.task.signals import controller_signals
 
-from support.tasks import write_task
+from support.tasks import write_city_trip, write_task
 
 BARE = """
     [scenario]
@@ -39,9 +39,7 @@ STEPS = 15_000
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bare")
-    speed = load_cycle("udds", folder).columns["speed"][:340]
-    rows = np.column_stack([np.arange(len(speed)), speed])
-    np.savetxt(folder / "trip.csv", rows, delimiter=",", header="time (s),speed (m/s)", comments="")
+    write_city_trip(folder)
     task = write_task(folder, "PowerSplit", BARE, step=1, duration=None)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(agent, "STEPS_FOR_ALL_WORK", 45_000)
