@@ -67,8 +67,8 @@ class Agent(ABC):
 
     @classmethod
     def needs_reward(cls, task: Task) -> bool:
-        """On a vehicle, a controller may go by the charge-corrected cost."""
-        return not task.file.vehicle
+        """A vehicle without one then gets a derived one. Otherwise the agent goes by the corrected cost."""
+        return True
 
     def check(self) -> None:  # noqa: B027
         """Object to what this machine cannot do, before a training starts."""

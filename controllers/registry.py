@@ -27,7 +27,7 @@ _given: dict[str, type[Agent]] = {}
 
 
 def default_agent(file: TaskFile) -> str:
-    return "sdp" if file.vehicle and not file.reward else DEFAULT_AGENT
+    return "sdp" if file.vehicle else DEFAULT_AGENT
 
 
 def agent_name(agent: str | type[Agent]) -> str:

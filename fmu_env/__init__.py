@@ -15,7 +15,7 @@ from fmu_env.errors import FmuEnvError, PlantError, RunError, TaskError
 if TYPE_CHECKING:
     from fmu_env.controllers.agent import Agent, Settings
     from fmu_env.controllers.policy import Actor
-    from fmu_env.envs.factory import make, make_sb3, make_vec
+    from fmu_env.workflow.make import make, make_sb3, make_vec
     from fmu_env.runs.run import Run
     from fmu_env.studies.study import study
     from fmu_env.workflow.cosim import cosim
@@ -43,9 +43,9 @@ __all__ = [
 ]
 
 _MODULES = {
-    "make": "envs.factory",
-    "make_vec": "envs.factory",
-    "make_sb3": "envs.factory",
+    "make": "workflow.make",
+    "make_vec": "workflow.make",
+    "make_sb3": "workflow.make",
     "train": "workflow.train",
     "evaluate": "workflow.evaluate",
     "export_controller": "workflow.export",

@@ -50,6 +50,7 @@ COLUMNS = (
     Column("energy_corrected_j", "Corrected", "Wh", scale=1 / 3600),
     Column("soc_final", "Final SOC", "", ".4f"),
     Column("gap_to_dp_percent", "Gap to DP", "%", "z.2f"),
+    Column("dp_model_error_percent", "Model error", "%", "z.2f"),
     Column("raw_gap_to_dp_percent", "Raw gap", "%", "z.2f"),
     Column("valid", "Valid"),
     Column("fuel_l_per_100km", "", "L/100 km", ".2f", Group.DETAIL),

@@ -16,6 +16,7 @@ from fmu_env.controllers.energy.probing import COST, DISTANCE, SOC, price_of_cha
 from fmu_env.controllers.policy import Actor
 from fmu_env.envs.rollout import Rollout
 from fmu_env.errors import PlantError
+from fmu_env.task.task import Task
 
 ELITE_SHARE, FEWEST_ROUNDS = 0.2, 4
 # To leave room for other trips, calibration allows half of the final SOC's window and a fifth of the lag.
@@ -67,6 +68,10 @@ class Calibrated(Agent):
 
     def calibrate(self, actor: CalibratedActor) -> None:
         self.actor, self._search = actor, Search(len(actor.names))
+
+    @classmethod
+    def needs_reward(cls, task: Task) -> bool:
+        return not task.file.vehicle
 
     @classmethod
     def default_envs(cls, steps: int) -> int:
@@ -132,7 +137,8 @@ class Calibrated(Agent):
         if not search.price:
             usual = int(np.median(ticks))
             changes = np.diff(signals[: usual + 1, :, ticks >= usual], axis=0)
-            price = vehicle.cost_per_soc or price_of_charge(self.task, changes[:, SOC], changes[:, COST])
+            path = self.task.file.path
+            price = vehicle.cost_per_soc or price_of_charge(path, changes[:, SOC], changes[:, COST])
             search.price.fill_(price)
             search.distance.fill_(covered.max())
         price, target = search.price.item(), vehicle.target(first_soc)

@@ -36,12 +36,12 @@ def predict(model: TripModel, plan: Plan) -> Prediction:
 
 
 def _blank(model: TripModel, price: float, rows: int, points: int) -> Plan:
-    ticks, modes, _ = model.tables.allowed.shape
+    ticks, nodes, _ = model.tables.allowed.shape
     lowest, highest = model.tables.bounds
     return Plan(
         price=float(price),
         caution=1.0,
-        values=np.zeros((rows, modes, points), np.float32),
+        values=np.zeros((rows, nodes, points), np.float32),
         grid=np.array([lowest, (highest - lowest) / (points - 1)]),
         horizon=0,
         aims=np.zeros(ticks + 1),
@@ -127,14 +127,17 @@ class Follower:
         self._model, self._plan, self._candidates, self._random = model, plan, candidates, random
         step_cost = plan.price * float(np.abs(model.tables.flow).mean())
         self._straying = Straying(candidates, np.linspace(0, 1, count), step_cost)
+        self._held = np.full(count, model.first_mode)
 
     def __call__(self, moment: StepState) -> tuple[np.ndarray, np.ndarray]:
         if self._random:
             self._straying.draw(self._random)
         model, straying, chosen = self._model, self._straying, np.zeros((len(moment.soc), 2), np.int64)
-        handicaps = np.where(moment.allowed, straying.handicaps, np.inf)
+        tick = min(moment.tick, len(model.modes) - 1)
+        handicaps = np.where(moment.allowed, straying.handicaps, np.inf).take(model.modes[tick], axis=1)
         prices = self._plan.price * np.exp(straying.price_shifts)
-        state = min(moment.tick, len(model.tables.drift) - 1), model.charge(moment.soc), moment.held
-        solver.choose(model.tables, self._plan, *state, prices, handicaps, chosen)
-        levels = self._candidates.levels[model.tables.level[chosen[:, 1]]]
-        return chosen[:, 0].copy(), np.clip(levels + straying.level_shifts, -1, 1)
+        solver.choose(
+            model.tables, self._plan, tick, model.charge(moment.soc), self._held, prices, handicaps, chosen
+        )
+        self._held, levels = chosen[:, 0].copy(), self._candidates.levels[model.tables.level[chosen[:, 1]]]
+        return model.modes[tick, self._held], np.clip(levels + straying.level_shifts, -1, 1)

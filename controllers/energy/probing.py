@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from fmu_env.errors import PlantError, TaskError
 from fmu_env.task.task import Task
 
 # So many neighbouring environments drive the same episode. Their differences show what the actions do.
-GROUP = 4
+PAIR, GROUP = 2, 4
 COST, SOC, SPEED, DISTANCE, FIRST_COMMAND = range(5)
 
 
@@ -46,6 +47,13 @@ class Samples:
     finished: np.ndarray
     """Whether each environment came to its episode's end within the limits."""
 
+    def whole_run(self, first: int) -> Samples:
+        """Of the first environment that finished, counting round from this one."""
+        env = (first + int(np.roll(self.finished, -first).argmax())) % len(self.finished)
+        *steps, signals, finished = vars(self).values()
+        ticks, row = self.valid[:, env].sum(), slice(env, env + 1)
+        return Samples(*(each[:ticks, row] for each in steps), signals[: ticks + 1, row], finished[row])  # type: ignore[call-arg]
+
 
 def recorded(task: Task) -> list[str]:
     """What the environment must record for `probe`."""
@@ -53,6 +61,21 @@ def recorded(task: Task) -> list[str]:
     # The brackets keep a missing signal's text apart from every other.
     named = [vehicle.cost, vehicle.soc, vehicle.speed or "(0)", vehicle.distance or "((0))"]
     return [*named, *(f"var({name!r})" for name in task.file.actions)]
+
+
+def alternating(drivers: Sequence[Driver]) -> Driver:
+    """The environments take the drivers in turn."""
+
+    def drive(moment: StepState) -> tuple[np.ndarray, np.ndarray]:
+        tick, *fields = moment
+        parts = [
+            driver(StepState(tick, *(each[turn :: len(drivers)] for each in fields)))
+            for turn, driver in enumerate(drivers)
+        ]
+        modes, levels = (np.stack(each, axis=1) for each in zip(*parts, strict=True))
+        return modes.ravel(), levels.reshape(modes.size, levels.shape[2])
+
+    return drive
 
 
 def probe(
@@ -136,7 +159,7 @@ class Straying:
             values[rows] = scale * boldness * random.normal(size=(len(rows), values.shape[1]))
 
 
-def price_of_charge(task: Task, gains: np.ndarray, costs: np.ndarray) -> float:
+def price_of_charge(path: Path, gains: np.ndarray, costs: np.ndarray) -> float:
     """What a unit of SOC costs, from the steps of environments that differ only in their actions.
 
     They lie along the last axis.
@@ -144,9 +167,8 @@ def price_of_charge(task: Task, gains: np.ndarray, costs: np.ndarray) -> float:
     gains, costs = (each - each.mean(axis=-1, keepdims=True) for each in (gains, costs))
     price = float((gains * costs).sum() / ((gains * gains).sum() + 1e-300))
     if not price > 0:
-        vehicle = sensors.vehicle_of(task)
         raise TaskError(
-            f"{task.file.path}: vehicle: no action trades {vehicle.cost_name} for soc."
-            f" {vehicle.cost_name} must be a total that counts up, and soc the store that the actions charge."
+            f"{path}: vehicle: no action trades the cost for soc. fuel_g or energy_j must be a total that"
+            " counts up, and soc the store that the actions charge."
         )
     return price

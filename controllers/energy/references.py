@@ -12,6 +12,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from fmu_env.controllers.agent import Agent, MakeEnvs, Settings
 from fmu_env.controllers.energy import plans, sensors
 from fmu_env.controllers.energy.candidates import Candidates
+from fmu_env.controllers.energy.identification import Progress
 from fmu_env.controllers.energy.planned_trip import Outcome, PlannedTrip
 from fmu_env.envs.problem import Problem
 from fmu_env.task.schema import Observation
@@ -45,6 +46,10 @@ class Reference(Agent):
         return sensors.some_observations(task)
 
     @classmethod
+    def needs_reward(cls, task: Task) -> bool:
+        return False
+
+    @classmethod
     def default_envs(cls, steps: int) -> int:
         return 1
 
@@ -55,9 +60,9 @@ class Reference(Agent):
         self.done = True
         return {"return": np.nan}
 
-    def commands(self, problem: Problem, seed: int) -> tuple[Problem, np.ndarray]:
+    def commands(self, problem: Problem, seed: int, progress: Progress) -> tuple[Problem, np.ndarray]:
         """The episode as the reference drives it, and its commands in closed loop."""
-        trip = PlannedTrip(problem, seed, self.settings.fineness)
+        trip = PlannedTrip(problem, seed, self.settings.fineness, progress)
         return trip.problem, self.outcome(trip).commands
 
     @abstractmethod
@@ -91,6 +96,11 @@ class Optimum:
         drawn = (self._trip.vehicle.cost_per_soc or model.price) * (model.first_soc - run.soc)
         return abs(run.cost + drawn * self.store_outlasts_trip)
 
+    @property
+    def model_error(self) -> float:
+        """How much more the model expected the nominal run to cost than it did."""
+        return self.nominal.predicted_cost - self.nominal.cost
+
     def cost_at(self, soc: float) -> float | None:
         """From a run that ends near, at its own equivalence factor. None if that run breaks off."""
         target, run = self._trip.target, self.nominal
@@ -101,11 +111,20 @@ class Optimum:
             run = self._run_to(target + round((soc - target) / self._spacing) * self._spacing)
         return run.cost + run.price * (soc - run.soc) if run.finished and self.nominal.finished else None
 
+    @cached_property
+    def _has_lags(self) -> bool:
+        """The plant decides which model plans better. One with lags fails where they last many steps."""
+        simple, lagged = (self._run(self._trip.target, each) for each in (False, True))
+        saving = simple.cost + simple.price * (lagged.soc - simple.soc) - lagged.cost
+        return (lagged.finished, saving) > (simple.finished, 0)
+
     def _run_to(self, soc: float) -> Outcome:
-        trip = self._trip
-        return trip.outcome(
-            f"dp {self._points} {soc:.9f}", lambda: plans.optimal(trip.model, soc, self._points)
-        )
+        return self._run(soc, self._has_lags)
+
+    def _run(self, soc: float, has_lags: bool) -> Outcome:
+        model = self._trip.model_with_lags if has_lags else self._trip.model
+        name = f"dp {self._points} {soc:.9f} {has_lags}"
+        return self._trip.outcome(name, model, lambda: plans.optimal(model, soc, self._points))
 
 
 class DpSettings(ReferenceSettings):
@@ -124,7 +143,7 @@ class Dp(Reference):
 
 class Ecms(Reference):
     def outcome(self, trip: PlannedTrip) -> Outcome:
-        return trip.outcome("ecms", lambda: plans.equivalent_consumption(trip.model, trip.vehicle))
+        return trip.outcome("ecms", trip.model, lambda: plans.equivalent_consumption(trip.model, trip.vehicle))
 
 
 class MpcSettings(ReferenceSettings):
@@ -163,4 +182,4 @@ class Mpc(Reference):
         price, *others = self._constants.get_buffer("values").tolist()
         # Each model has its own unit of charge, so the price is kept for a unit of the initial SOC.
         constants = self._horizon, price / trip.model.capacity(trip.model.first_soc), *others
-        return trip.outcome(f"mpc {constants}", lambda: plans.receding(trip.model, *constants))
+        return trip.outcome(f"mpc {constants}", trip.model, lambda: plans.receding(trip.model, *constants))

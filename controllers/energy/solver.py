@@ -1,8 +1,8 @@
 """Dynamic programming over a tabulated trip, in numba. ECMS and MPC are the same choice with less foresight.
 
-The state is the store's charge and the mode that is held. A step is a switch of mode, and then one of that
-mode's options. `price` is the equivalence factor: the cost of a unit of charge. Values are net of it, which
-keeps them small and flat.
+The state is the store's charge and the node that is held, which stands for the last action. A step is a
+switch of node, and then one of that node's options. `price` is the equivalence factor: the cost of a unit of
+charge. Values are net of it, which keeps them small and flat.
 """
 
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ STIFFENING = 0.02
 
 
 class Tables(NamedTuple):
-    """The options of mode `m` at tick `t` are those from `first[t * modes + m]` to the next such entry."""
+    """The options of node `n` at tick `t` are those from `first[t * nodes + n]` to the next such entry."""
 
     first: np.ndarray
     cost: np.ndarray
@@ -28,9 +28,9 @@ class Tables(NamedTuple):
     flow: np.ndarray
     level: np.ndarray
     allowed: np.ndarray
-    """By tick, held mode and next mode, like the three that follow."""
+    """By tick, held node and next node, like the three that follow."""
     net_switch_cost: np.ndarray
-    """Net of its charge. Clipped at zero, so that switching back and forth cannot lower the cost."""
+    """Net of its charge, and with its penalty."""
     switch_cost: np.ndarray
     switch_flow: np.ndarray
     drift: np.ndarray
@@ -81,36 +81,36 @@ def discount(surplus: Any, gain: Any) -> Any:
 
 @compiled
 def _step_back(tables: Tables, plan: Plan, tick: int, later: np.ndarray, now: np.ndarray) -> None:
-    modes, points = now.shape
+    nodes, points = now.shape
     first, spacing, price, best = plan.grid[0], plan.grid[1], plan.price, plan.scratch
     density = 1 / spacing
     now[:] = np.inf
-    for mode in range(modes):
+    for node in range(nodes):
         reachable = False
-        for held in range(modes):
-            reachable |= tables.allowed[tick, held, mode]
+        for held in range(nodes):
+            reachable |= tables.allowed[tick, held, node]
         if not reachable:
             continue
-        best[:], ahead = np.inf, later[mode]
-        for option in range(tables.first[tick * modes + mode], tables.first[tick * modes + mode + 1]):
+        best[:], ahead = np.inf, later[node]
+        for option in range(tables.first[tick * nodes + node], tables.first[tick * nodes + node + 1]):
             flow, cost = tables.flow[option], tables.cost[option] + tables.penalty[option]
             for point in range(points):
                 charge = first + point * spacing
                 gain = _gain(tables, tick, charge, flow)
                 value = cost - price * gain + _outside(tables, price, charge + gain)
                 best[point] = min(best[point], value + _lookup(ahead, point + gain * density))
-        for held in range(modes):
-            if tables.allowed[tick, held, mode]:
-                net_switch_cost = tables.net_switch_cost[tick, held, mode]
+        for held in range(nodes):
+            if tables.allowed[tick, held, node]:
+                net_switch_cost = tables.net_switch_cost[tick, held, node]
                 for point in range(points):
                     now[held, point] = min(now[held, point], net_switch_cost + best[point])
     # Only differences count, and float32 keeps them best near zero.
     least = np.inf
     for value in now.flat:
         least = min(least, value)
-    for mode in range(modes):
+    for node in range(nodes):
         for point in range(points):
-            now[mode, point] -= least
+            now[node, point] -= least
 
 
 @compiled
@@ -148,20 +148,20 @@ def _gain(tables: Tables, tick: int, charge: float, flow: float) -> float:
 def _choose(
     tables: Tables, plan: Plan, tick: int, charge: float, held: int, price: float, handicaps: np.ndarray
 ) -> tuple[int, int]:
-    later, modes = plan.values[_foresight(tables, plan, tick, charge)], len(handicaps)
-    best, best_mode, best_option = np.inf, 0, tables.first[tick * modes]
-    for mode in range(modes):
-        if handicaps[mode] == np.inf:
+    later, nodes = plan.values[_foresight(tables, plan, tick, charge)], len(handicaps)
+    best, best_node, best_option = np.inf, 0, tables.first[tick * nodes]
+    for node in range(nodes):
+        if handicaps[node] == np.inf:
             continue
-        switch = plan.caution * tables.net_switch_cost[tick, held, mode] + handicaps[mode]
-        for option in range(tables.first[tick * modes + mode], tables.first[tick * modes + mode + 1]):
+        switch = plan.caution * tables.net_switch_cost[tick, held, node] + handicaps[node]
+        for option in range(tables.first[tick * nodes + node], tables.first[tick * nodes + node + 1]):
             gain = _gain(tables, tick, charge, tables.flow[option])
             value = switch + tables.cost[option] + tables.penalty[option] - price * gain
             value += _outside(tables, plan.price, charge + gain)
-            value += _lookup(later[mode], (charge + gain - plan.grid[0]) / plan.grid[1])
+            value += _lookup(later[node], (charge + gain - plan.grid[0]) / plan.grid[1])
             if value < best:
-                best, best_mode, best_option = value, mode, option
-    return best_mode, best_option
+                best, best_node, best_option = value, node, option
+    return best_node, best_option
 
 
 @entry_point
@@ -181,10 +181,10 @@ def choose(
     handicaps: np.ndarray,
     chosen: np.ndarray,
 ) -> None:
-    """Each row's mode and option. `handicaps` are added to the modes' costs, and forbid if infinite."""
+    """Each row's node and option. `handicaps` are added to the nodes' costs, and forbid if infinite."""
     for row in range(len(charges)):
-        mode, option = _choose(tables, plan, tick, charges[row], held[row], prices[row], handicaps[row])
-        chosen[row, 0], chosen[row, 1] = mode, option
+        node, option = _choose(tables, plan, tick, charges[row], held[row], prices[row], handicaps[row])
+        chosen[row, 0], chosen[row, 1] = node, option
 
 
 @entry_point
@@ -194,13 +194,13 @@ def predict(
     """The cost, the penalties and the final charge of the trip on the model. `handicaps` is scratch."""
     cost = penalty = 0.0
     for tick in range(len(tables.drift)):
-        for mode in range(len(handicaps)):
-            handicaps[mode] = 0.0 if tables.allowed[tick, held, mode] else np.inf
-        mode, option = _choose(tables, plan, tick, charge, held, plan.price, handicaps)
-        cost += tables.switch_cost[tick, held, mode] + tables.cost[option] + tables.drift[tick, 0]
-        charge += tables.switch_flow[tick, held, mode] + _gain(tables, tick, charge, tables.flow[option])
+        for node in range(len(handicaps)):
+            handicaps[node] = 0.0 if tables.allowed[tick, held, node] else np.inf
+        node, option = _choose(tables, plan, tick, charge, held, plan.price, handicaps)
+        cost += tables.switch_cost[tick, held, node] + tables.cost[option] + tables.drift[tick, 0]
+        charge += tables.switch_flow[tick, held, node] + _gain(tables, tick, charge, tables.flow[option])
         penalty += tables.penalty[option] + _outside(tables, plan.price, charge)
-        held = mode
+        held = node
     return cost, penalty, charge
 
 

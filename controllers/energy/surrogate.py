@@ -3,6 +3,9 @@
 A small network says what an action does in one step: to the cost, the store's charge and the speed. It does
 not see the SOC. Two polynomials add that: how much charge a unit of SOC holds, and a loss that grows with
 the flow squared. Charge is in units of SOC, at the usual SOC of the probes.
+
+A cold engine burns more, but its own fuel warms it, so that no choice of actions avoids the excess. The fit
+takes that out, and the network describes the warm vehicle.
 """
 
 import itertools
@@ -26,6 +29,8 @@ FEATURE_LIMIT = 6.0
 MAX_OWN_VARIANCE = 0.2
 # Falling behind by more than this, in m/s a step, costs about ten times what catching up does.
 SHORTFALL_ALLOWED, SHORTFALL_WEIGHT = 0.01, 30.0
+# The parts of a cold start's excess fade once the cost of so many seconds of usual driving is spent.
+WARMING_SECONDS = (120.0, 300.0, 700.0)
 
 
 class Effects(NamedTuple):
@@ -44,6 +49,8 @@ class Steps(NamedTuple):
     cost: Tensor
     gain: Tensor
     speed: Tensor
+    spent: Tensor
+    """The cost since the episode began."""
     valid: Tensor
 
 
@@ -63,6 +70,7 @@ def steps_of(task: Task, candidates: Candidates, samples: Samples, group: int = 
         with_history(codes, padded[1:-1], padded[:-2]),
         (socs[1:] + socs[:-1]) / 2,
         *(changes[..., column] for column in (COST, SOC, SPEED)),
+        samples.signals[:-1, :, COST] - samples.signals[0, :, COST],
         samples.valid & (lowest < socs[1:]) & (socs[1:] < highest),
     )
     grouped = [each.reshape(samples.valid.size // group, group, *each.shape[2:]) for each in fields]
@@ -88,7 +96,9 @@ class Surrogate(nn.Module):
 
     def __init__(self, task: Task, candidates: Candidates, hidden: Sequence[int]) -> None:
         super().__init__()
-        self._task, features = task, len(sensors.feature_names(task))
+        names = sensors.feature_names(task)
+        self._step, self._path, self._lag = task.step, task.file.path, names.index(sensors.LAG)
+        features = len(names)
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("weight", torch.zeros(features))
         self.register_buffer("is_fitted", torch.tensor(False))
@@ -100,6 +110,9 @@ class Surrogate(nn.Module):
         self.layers = nn.ModuleList(nn.Linear(*sizes) for sizes in itertools.pairwise([*hidden, 3]))
         self.capacity_terms = nn.Parameter(torch.zeros(4))
         self.loss_terms = nn.Parameter(torch.zeros(2))
+        # Only a fit needs these, so they are no part of a stored controller.
+        self._cold_terms = torch.zeros(len(WARMING_SECONDS), requires_grad=True)
+        self._warming_costs = torch.zeros(len(WARMING_SECONDS))
 
     def forward(self, features: Tensor, codes: Tensor) -> Effects:
         def through(layer: nn.Module, values: Tensor) -> Tensor:
@@ -113,6 +126,14 @@ class Surrogate(nn.Module):
         # an output of its own, and not the difference of two large ones.
         net_cost, flow, speed = (values * self.scales).unbind(-1)
         return Effects(net_cost + self.price * flow, flow, speed)
+
+    def pairwise(self, features: Tensor, codes: Tensor) -> Effects:
+        """As tables have it: the last change of action, and what is left of the one before, each alone."""
+        now, change, earlier_change = codes.chunk(3, dim=-1)
+        before, none = now - change, torch.zeros_like(now)
+        parts = (now, change, none), (before, none, earlier_change), (before, none, none)
+        effects = self(features, torch.stack([torch.cat(each, dim=-1) for each in parts]))
+        return Effects(*(own + after - held for own, after, held in effects))
 
     def scaled(self, features: Tensor) -> Tensor:
         return ((features - self.mean) * self.weight).clamp(-FEATURE_LIMIT, FEATURE_LIMIT)
@@ -128,24 +149,33 @@ class Surrogate(nn.Module):
             0.05 * (torch.cat([deviation, deviation * deviation], dim=-1) @ self.loss_terms) / self.scales[1]
         )
 
+    def cold_factor(self, spent: Tensor) -> Tensor:
+        """On the cost of a step."""
+        return 1 + (1 - spent[..., None] / self._warming_costs).clamp(0, 1) ** 2 @ (0.2 * self._cold_terms)
+
     def shortfall_cost(self, shortfall: Tensor) -> Tensor:
-        price = SHORTFALL_WEIGHT * self.price * self.scales[1] / self._task.step
+        price = SHORTFALL_WEIGHT * self.price * self.scales[1] / self._step
         return price * (shortfall - SHORTFALL_ALLOWED).clamp(min=0)
 
-    def fit(self, steps: Steps, updates: int, learning_rate: float) -> None:
+    def fit(self, steps: Steps, updates: int, learning_rate: float, pairwise: bool = False) -> None:
         """Differences within a group count most, since only they decide between actions."""
         if not self.is_fitted:
             self._measure(steps)
-        optimiser = torch.optim.Adam(self.parameters(), learning_rate, betas=(0.9, 0.99), fused=True)
+        if not self._warming_costs.any():
+            usual = steps.cost[steps.valid > 0].abs().mean() / self._step
+            self._warming_costs = usual * torch.tensor(WARMING_SECONDS)
+        fitted = [*self.parameters(), self._cold_terms]
+        optimiser = torch.optim.Adam(fitted, learning_rate, betas=(0.9, 0.99), fused=True)
         charge_weight = self.price / self.scales[0]
         for update in range(updates):
             rows = torch.randint(len(steps.valid), (STEPS_IN_BATCH // steps.valid.shape[1],))
             batch = Steps(*(field[rows] for field in steps))
-            cost, flow, speed = self(batch.features, batch.codes)
+            cost, flow, speed = (self.pairwise if pairwise else self)(batch.features, batch.codes)
             charge_error = (
                 flow + self.quadratic_loss(batch.soc) * flow**2 - self.capacity(batch.soc) * batch.gain
             )
-            net_error = (cost - batch.cost) / self.scales[0] - charge_weight * charge_error
+            cost_error = cost * self.cold_factor(batch.spent) - batch.cost
+            net_error = cost_error / self.scales[0] - charge_weight * charge_error
             speed_error = (speed - batch.speed) / self.scales[2]
             errors = torch.stack([net_error, 0.3 * charge_weight * charge_error, 0.2 * speed_error])
             apart = (errors - errors.roll(1, -1)) * (batch.valid * batch.valid.roll(1, -1))
@@ -161,18 +191,18 @@ class Surrogate(nn.Module):
     def _measure(self, steps: Steps) -> None:
         whole = Steps(*(field[steps.valid.all(dim=1)] for field in steps))
         if len(whole.valid) < 2:
-            raise TaskError(f"{self._task.file.path}: vehicle.soc_range: the SOC is never within it.")
-        self.price.fill_(price_of_charge(self._task, whole.gain.numpy(), whole.cost.numpy()))
+            raise TaskError(f"{self._path}: vehicle.soc_range: the SOC is never within it.")
+        self.price.fill_(price_of_charge(self._path, whole.gain.numpy(), whole.cost.numpy()))
         self.usual_soc = whole.soc.mean()
         net_cost = whole.cost - self.price * whole.gain
         spreads = [each.var(dim=1).mean().sqrt() for each in (net_cost, whole.gain)]
         # The floor is for a lossless plant.
         spreads[0] = spreads[0].clamp(min=1e-3 * self.price * spreads[1])
-        self.scales.copy_(torch.stack([*spreads, torch.tensor(0.1 * self._task.step)]))
+        self.scales.copy_(torch.stack([*spreads, torch.tensor(0.1 * self._step)]))
 
         variance, self.mean = torch.var_mean(whole.features, dim=(0, 1))
         tells_of_trip = whole.features.var(dim=1).mean(0) < MAX_OWN_VARIANCE * variance
-        tells_of_trip[sensors.feature_names(self._task).index(sensors.LAG)] = True
+        tells_of_trip[self._lag] = True
         self.weight = torch.where(tells_of_trip & (variance > 1e-12 * self.mean**2), variance.rsqrt(), 0)
 
 

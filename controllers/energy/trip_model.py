@@ -1,26 +1,37 @@
-"""A vehicle on one trip, as tables of what each action would do at each tick."""
+"""A vehicle on one trip, as tables of what each action would do at each tick.
 
-from collections.abc import Iterator
+A plant has lags, so what a step does depends on the action before it. The tables know that action as a node:
+a mode, and the levels near one anchor. The first nodes of a tick are the modes at their best levels.
+"""
+
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from fmu_env.controllers.energy import sensors
 from fmu_env.controllers.energy.candidates import Candidates
+from fmu_env.controllers.energy.masks import allowed_switches
 from fmu_env.controllers.energy.probing import COST, SOC, Samples
 from fmu_env.controllers.energy.solver import Tables, mark_efficient
+from fmu_env.controllers.energy.step_options import Holding, holding, shared_costs, switching
 from fmu_env.controllers.energy.surrogate import Surrogate, with_history
 from fmu_env.task.task import Task
 
 SOCS = np.linspace(0, 1, 201)
-ROWS_IN_BATCH = 4_096
+# Anchors lie half as close where an action costs this much more than the best, in the actions' spread.
+ANCHOR_EXCESS = 0.3
+# A plan counts this share of the charge that a change of action moves as lost, or it would chase noise.
+DOUBT = 0.01
 
 
 @dataclass(frozen=True)
 class TripModel:
     tables: Tables
+    modes: np.ndarray
+    """By tick and node."""
     charges: np.ndarray
     """The charge at each of `SOCS`."""
     course: np.ndarray
@@ -29,6 +40,8 @@ class TripModel:
     """The equivalence factor, roughly."""
     first_soc: float
     first_mode: int
+    cold_factor: float = 1.0
+    """What more fuel costs at the trip's end, over what it costs when the vehicle is warm."""
 
     def charge(self, soc: np.ndarray | float) -> np.ndarray:
         return np.asarray(np.interp(soc, SOCS, self.charges))
@@ -38,133 +51,104 @@ class TripModel:
         return float(np.interp(soc, SOCS, np.gradient(self.charges, SOCS)))
 
 
-class Masks:
-    """Which modes may follow which, as far as probes have seen. An unseen case allows what any other does."""
+class Nodes(NamedTuple):
+    """The anchors, by tick and node."""
 
-    def __init__(self, ticks: int, modes: int) -> None:
-        self._seen = np.zeros((ticks, modes, modes), np.bool_)
+    mode: Tensor
+    level: Tensor
+    flow: Tensor
 
-    def add(self, samples: Samples) -> None:
-        # Where rows disagree the last one stands, and that is the first environment's.
-        ticks, rows = (each[::-1] for each in np.nonzero(samples.valid[: len(self._seen)]))
-        self._seen[ticks, samples.held[ticks, rows]] = samples.allowed[ticks, rows]
-
-    def table(self) -> np.ndarray:
-        seen = self._seen
-        return np.where(seen.any(axis=2, keepdims=True), seen, seen.any(axis=1, keepdims=True))
-
-
-def typical(samples: Samples, values: np.ndarray) -> np.ndarray:
-    """The median over the environments that still run."""
-    ordered = np.sort(np.where(samples.valid[..., None], values, np.inf), axis=1)
-    return ordered[np.arange(len(ordered)), samples.valid.sum(axis=1) // 2]
+    def nearest(self, modes: Tensor, flows: Tensor) -> Tensor:
+        """For actions by tick."""
+        return (self.flow - flows[:, None]).abs().where(self.mode == modes[:, None], torch.inf).argmin(dim=1)
 
 
 @torch.no_grad()
 def tabulate(
-    task: Task, surrogate: Surrogate, candidates: Candidates, samples: Samples, masks: Masks, price: float
+    task: Task, surrogate: Surrogate, candidates: Candidates, run: Samples, price: float, nodes: int | None
 ) -> TripModel:
-    """The model about the run of `samples`. What it misses of their first environment becomes its drift."""
-    observations, allowed = typical(samples, samples.observations), masks.table()
-    features = torch.from_numpy(observations[:, sensors.columns(task, sensors.feature_names(task))])
-    parts = [_tabulate_ticks(*batch) for batch in options(surrogate, candidates, price, features, allowed)]
-    counts, costs, penalties, flows, levels, *switching = map(np.concatenate, zip(*parts, strict=True))
-    switch_cost, switch_penalty, switch_flow = switching
+    """The model about a run of one environment. What it misses of that run becomes its drift.
+
+    Without `nodes` it is quasi-static: only a switch of mode costs anything, and none gains.
+    """
+    observations = torch.from_numpy(run.observations[:, 0])
+    features = observations[:, sensors.columns(task, sensors.feature_names(task))]
+    between_modes, ticks = allowed_switches(task, candidates, observations), torch.arange(len(features))
+    reachable = between_modes.any(dim=1)
+    steady = holding(surrogate, candidates, features, reachable)
+    net_costs = (steady.cost + steady.penalty - price * steady.flow) / surrogate.scales[0]
+    anchors, node_of = _anchors(net_costs, steady.flow, reachable, nodes or len(candidates.modes))
+
+    before, later = (ticks - 1).clamp(min=0), features[(ticks + 1).clamp(max=ticks[-1])]
+    codes = torch.from_numpy(candidates.codes(anchors.mode.numpy(), candidates.levels[anchors.level.numpy()]))
+    extra = switching(surrogate, features, later, steady.fastest, codes[before] if nodes else codes, codes)
+    allowed = between_modes[ticks[:, None, None], anchors.mode[before, :, None], anchors.mode[:, None]].numpy()
+    net = (extra.cost - price * extra.flow).numpy()
+    net = net + DOUBT * price * extra.flow.abs().numpy() if nodes else shared_costs(net, allowed)
 
     socs = torch.from_numpy(SOCS).float()
     capacity = surrogate.capacity(socs).double().numpy()
     charges = np.append(0, np.cumsum((capacity[1:] + capacity[:-1]) / 2 * np.diff(SOCS)))
     quadratic_loss = np.polynomial.polynomial.polyfit(charges, surrogate.quadratic_loss(socs).numpy(), 2)
-    first_soc = float(samples.signals[0, 0, SOC])
-    lowest, highest = sensors.soc_bounds(task)
+    signals, (lowest, highest) = run.signals[:, 0], sensors.soc_bounds(task)
+    first_soc, first_mode = float(signals[0, SOC]), int(run.held[0, 0])
 
-    codes = candidates.codes(samples.modes[:, 0], samples.levels[:, 0])
-    cost, flow, _ = (
-        each.numpy() for each in surrogate(features, torch.from_numpy(with_history(codes, codes, codes)))
-    )
-    switches = np.arange(len(features)), samples.held[:, 0], samples.modes[:, 0]
-    charge = np.interp(samples.signals[:, 0, SOC], SOCS, charges)
-    gain = (
-        switch_flow[switches] + flow + np.polynomial.polynomial.polyval(charge[:-1], quadratic_loss) * flow**2
-    )
-    missed = [np.diff(samples.signals[:, 0, COST]) - cost - switch_cost[switches], np.diff(charge) - gain]
+    taken = candidates.codes(run.modes[:, 0], run.levels[:, 0])
+    cost, flow, _ = surrogate(features, torch.from_numpy(with_history(taken, taken, taken)))
+    passed = anchors.nearest(torch.from_numpy(run.modes[:, 0]), flow)
+    switches = ticks, torch.cat([torch.tensor([first_mode]), passed[:-1]]), passed
+    charge = np.interp(signals[:, SOC], SOCS, charges)
+    losses = np.polynomial.polynomial.polyval(charge[:-1], quadratic_loss) * flow.numpy() ** 2
+    missed_cost = np.diff(signals[:, COST]) - (cost + extra.cost[switches]).numpy()
+    missed_charge = np.diff(charge) - (flow + extra.flow[switches]).numpy() - losses
 
     tables = Tables(
-        first=np.append(0, counts.cumsum()),
-        cost=costs,
-        penalty=penalties,
-        flow=flows,
-        level=levels,
+        *_options(steady, anchors, node_of),
         allowed=allowed,
-        net_switch_cost=net_switch_costs(switch_cost - price * switch_flow, allowed) + switch_penalty,
-        switch_cost=switch_cost,
-        switch_flow=switch_flow,
-        drift=np.column_stack(missed) * samples.valid[:, :1],
+        net_switch_cost=net + extra.penalty.numpy(),
+        switch_cost=extra.cost.numpy(),
+        switch_flow=extra.flow.numpy(),
+        drift=np.column_stack([missed_cost, missed_charge]),
         quadratic_loss=quadratic_loss,
         bounds=np.interp([min(lowest, first_soc), max(highest, first_soc)], SOCS, charges),
     )
-    course = samples.observations[..., sensors.columns(task, [sensors.SURPLUS, sensors.SLACK, sensors.PACE])]
-    course[..., 0] = samples.signals[:-1, :, SOC] - course[..., 0]
-    return TripModel(tables, charges, typical(samples, course), price, first_soc, int(samples.held[0, 0]))
+    course = run.observations[:, 0, sensors.columns(task, [sensors.SURPLUS, sensors.SLACK, sensors.PACE])]
+    course[:, 0] = signals[:-1, SOC] - course[:, 0]
+    cold_factor = float(surrogate.cold_factor(torch.tensor(signals[-1, COST] - signals[0, COST]).float()))
+    return TripModel(tables, anchors.mode.numpy(), charges, course, price, first_soc, first_mode, cold_factor)
 
 
-def net_switch_costs(net_costs: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-    """A stop returns what a start put into a flywheel. So each switch and its reverse share their cost."""
-    both = allowed & allowed.transpose(0, 2, 1)
-    means = (net_costs * both).sum(axis=0) / np.maximum(both.sum(axis=0), 1)
-    return np.maximum(net_costs - (means - means.T) / 2, 0, dtype=np.float32)
+def _anchors(net_costs: Tensor, flows: Tensor, reachable: Tensor, count: int) -> tuple[Nodes, Tensor]:
+    """Each further anchor lies furthest from the others in flow, for its cost. Also gives each action's node.
+
+    The actions are by tick, mode and level.
+    """
+    ticks, modes, levels = flows.shape
+    mode_of, best = torch.arange(modes)[:, None], net_costs.argmin(dim=2)
+    costs = net_costs.where(reachable[..., None], torch.inf)
+    weights = 1 / (ANCHOR_EXCESS + costs - costs.amin(dim=(1, 2), keepdim=True))
+    distances, node_of = (flows - flows.gather(2, best[..., None])).abs(), mode_of.repeat(ticks, 1, levels)
+    chosen = [best + levels * mode_of.T]
+    for node in range(modes, count):
+        chosen.append(place := (distances * weights).flatten(1).argmax(dim=1, keepdim=True))
+        apart = (flows - flows.flatten(1).gather(1, place)[..., None]).abs()
+        is_nearer = (apart < distances) & (mode_of == place[..., None] // levels)
+        distances, node_of = apart.where(is_nearer, distances), node_of.masked_fill(is_nearer, node)
+    places = torch.cat(chosen, dim=1)
+    return Nodes(places // levels, places % levels, flows.flatten(1).gather(1, places)), node_of
 
 
-class StepOptions(NamedTuple):
-    """What each action does when it is held, by tick, mode and level, and what a switch of mode adds."""
-
-    cost: torch.Tensor
-    penalty: torch.Tensor
-    flow: torch.Tensor
-    switch_cost: torch.Tensor
-    """By tick, held mode and next mode, like the two that follow."""
-    switch_penalty: torch.Tensor
-    switch_flow: torch.Tensor
-
-
-def options(
-    surrogate: Surrogate, candidates: Candidates, price: float, features: torch.Tensor, allowed: np.ndarray
-) -> Iterator[StepOptions]:
-    """For a few ticks at a time."""
-    size = max(1, ROWS_IN_BATCH // (len(candidates.modes) * len(candidates.levels)))
-    for batch in zip(features.split(size), torch.from_numpy(allowed).split(size), strict=True):
-        yield _options(surrogate, candidates, price, *batch)
-
-
-def _options(
-    surrogate: Surrogate, candidates: Candidates, price: float, features: torch.Tensor, allowed: torch.Tensor
-) -> StepOptions:
-    modes = len(candidates.modes)
-    codes = candidates.codes(*candidates.every()).reshape(modes, len(candidates.levels), -1)
-    steady = surrogate(features[:, None, None], torch.from_numpy(with_history(codes, codes, codes)))
-    fastest = steady.speed.amax(dim=2).where(allowed.any(dim=1), -torch.inf).amax(dim=1)[:, None, None]
-    penalty = surrogate.shortfall_cost(fastest - steady.speed)
-
-    # A switch is taken between the two modes' best levels. It acts on its own step and on the next.
-    best = (steady.cost + penalty - price * steady.flow).argmin(dim=2)
-    usual = codes[np.arange(modes), best.numpy()]
-    held, new = usual[:, :, None], usual[:, None, :]
-    histories = np.stack([with_history(new, held, held), with_history(new, new, held)])
-    switched = surrogate(features[:, None, None], torch.from_numpy(histories))
-    kept_on = [each.gather(2, best[..., None]).mT for each in steady]
-    extra_cost, extra_flow, extra_speed = ((a - b).sum(0) for a, b in zip(switched, kept_on, strict=True))
-    shortfall = fastest - kept_on[2]
-    extra_penalty = (
-        surrogate.shortfall_cost(shortfall - extra_speed) - surrogate.shortfall_cost(shortfall)
-    ).clamp(min=0)
-    extras = (each * (1 - torch.eye(modes)) for each in (extra_cost, extra_penalty, extra_flow))
-    return StepOptions(steady.cost, penalty, steady.flow, *extras)
-
-
-def _tabulate_ticks(*fields: torch.Tensor) -> tuple[np.ndarray, ...]:
-    """From the fields of `StepOptions`, those that are best at some equivalence factor."""
-    cost, fine, flow = (each.flatten(0, 1).numpy() for each in fields[:3])
-    kept = np.zeros(cost.shape, np.bool_)
-    mark_efficient(cost + fine, flow, flow.argsort(axis=1), kept)
-    extras = (each.numpy() for each in fields[3:])
-    return kept.sum(axis=1), cost[kept], fine[kept], flow[kept], np.nonzero(kept)[1].astype(np.int32), *extras
+def _options(steady: Holding, anchors: Nodes, node_of: Tensor) -> tuple[np.ndarray, ...]:
+    """The first fields of `Tables`: the anchors, and each mode's levels that are best at some price."""
+    cost, penalty, flow = (each.numpy() for each in steady[:3])
+    kept, rows = np.zeros(cost.shape, np.bool_), (-1, cost.shape[2])
+    order = flow.reshape(rows).argsort(axis=1)
+    mark_efficient((cost + penalty).reshape(rows), flow.reshape(rows), order, kept.reshape(rows))
+    ticks, nodes = np.indices(anchors.mode.shape).reshape(2, -1)
+    anchored = ticks, anchors.mode.numpy().ravel(), anchors.level.numpy().ravel()
+    kept[anchored] = False
+    actions = np.hstack([anchored, np.nonzero(kept)])
+    owners = actions[0] * anchors.mode.shape[1] + np.append(nodes, node_of.numpy()[kept])
+    places = tuple(actions[:, owners.argsort(stable=True)])
+    first = np.append(0, np.bincount(owners).cumsum())
+    return first, cost[places], penalty[places], flow[places], places[2].astype(np.int32)

@@ -4,6 +4,8 @@ import logging
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from fmu_env.controllers.energy.completion import completed
+from fmu_env.controllers.energy.sensors import PREFIX
 from fmu_env.controllers.registry import DEFAULT_AGENT, agent_type, check_name
 from fmu_env.envs.problem import Problem
 from fmu_env.task.tables import validate
@@ -15,10 +17,15 @@ logger = logging.getLogger("fmu_env")
 
 
 def fitted(problem: Problem, agent: str) -> Problem:
-    """The task with the observations and the conversion that this agent needs. A warning names a new one."""
+    """The task with the tables that this agent needs. A warning names a new conversion."""
     if unused := problem.file.unused_observations:
         problem = problem.changed(observations=unused, unused_observations={})
-    task, kind = problem.task(), agent_type(agent, problem.file.folders)
+    kind = agent_type(agent, problem.file.folders)
+    if kind.needs_reward(problem.task()):
+        # What is left of another agent's run are its sensors.
+        given = {name: each for name, each in problem.file.observations.items() if not name.startswith(PREFIX)}
+        problem = completed(problem if given else problem.changed(observations={}))
+    task = problem.task()
     with task.at("conversion"):
         conversion = kind.conversion_for(task)
     if conversion and conversion != problem.file.conversion:

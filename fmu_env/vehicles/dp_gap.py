@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 ENOUGH = 0.995
 """The share of DP's distance that a run must cover."""
-LEAST_GAP = -0.3
+LEAST_GAP = -0.1
 
 
 def optima(runs: Sequence[Run], trips: Sequence[Problem], seed: int) -> list[Optimum | None]:
@@ -41,10 +41,11 @@ def verdict(
         reason = f"it ended after {figures['duration_s']:g} s, and DP after {best.duration:g} s."
     elif best and figures.get("distance_m", best.distance) < ENOUGH * best.distance:
         reason = f"it covered {1 - figures['distance_m'] / best.distance:.2%} less distance than DP."
-    result = {"valid": reason is None, "invalid_reason": reason}
+    result: dict[str, Any] = {"valid": reason is None, "invalid_reason": reason}
     if not (optimum and best):
         return result
 
+    result["dp_model_error_percent"] = 100 * optimum.model_error / optimum.scale if optimum.scale else None
     least = optimum.cost_at(soc) if reason is None and optimum.scale else None
     if least is None:
         return result | {"gap_to_dp_percent": None, "raw_gap_to_dp_percent": None}

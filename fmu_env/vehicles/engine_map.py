@@ -9,7 +9,7 @@ import numpy as np
 from fmu_env.cache import Entry
 from fmu_env.chart import Chart, Mark
 from fmu_env.envs.batch import most_envs
-from fmu_env.envs.factory import make_vec
+from fmu_env.envs.vector import VectorEnv
 from fmu_env.errors import FmuEnvError
 from fmu_env.runs.run import Run
 from fmu_env.task.vehicle import Vehicle
@@ -91,7 +91,7 @@ def _probe(run: Run, vehicle: Vehicle) -> tuple[np.ndarray, np.ndarray, np.ndarr
     """The engine's speed, torque and efficiency under random actions."""
     record = [vehicle.signals[name] for name in ("engine_speed", "engine_torque", "fuel_rate_g")]
     count = min(PROBE_ENVS, most_envs(run.problem))
-    with closing(make_vec(run.problem, count, workers=1, training=True, flat=True, record=record)) as envs:
+    with closing(VectorEnv(run.problem, count, workers=1, training=True, flat=True, record=record)) as envs:
         envs.reset(seed=0)
         envs.action_space.seed(0)
         steps = [envs.step(envs.action_space.sample())[-1]["signals"] for _ in range(PROBE_STEPS)]

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fmu_env.envs.batch import logger, most_envs
-from fmu_env.envs.factory import make_vec
+from fmu_env.envs.vector import VectorEnv
 from fmu_env.envs.problem import Problem, TaskLike
 from fmu_env.envs.scripted_plant import ScriptedPlant
 from fmu_env.errors import FmuEnvError
@@ -217,7 +217,7 @@ def _task(task: Task) -> Iterator[Finding]:
 
 def _episodes(problem: Problem) -> Iterator[Finding]:
     """Training as it begins: random actions, with the task's rewards and limits."""
-    with closing(make_vec(problem, min(TRIAL_ENVS, most_envs(problem)), training=True)) as envs:
+    with closing(VectorEnv(problem, min(TRIAL_ENVS, most_envs(problem)), training=True)) as envs:
         envs.action_space.seed(0)
         envs.reset(seed=0)
         steps, terminations, seconds = 0, 0, 0.0

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fmu_env.controllers.energy.completion import correctable
 from fmu_env.controllers.registry import short_name
 from fmu_env.envs.problem import Problem, TaskLike
 from fmu_env.errors import FmuEnvError, suggest
@@ -68,7 +69,7 @@ def cosim(
     csv: str | PathLike[str] | None = None,
 ) -> list[Figures]:
     """The figures of a controller FMU on each cycle, as `evaluate` gives them. `csv` gets the episode."""
-    variants = trips(Problem.load(task), cycles, repeat)
+    variants = trips(correctable(Problem.load(task)), cycles, repeat)
     if csv is not None and len(variants) > 1:
         raise FmuEnvError("A CSV file holds one episode. Name the cycle that it is for.")
     if csv is not None and not Path(csv).parent.is_dir():

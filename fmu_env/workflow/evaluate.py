@@ -3,12 +3,12 @@
 import itertools
 import logging
 import shutil
-import sys
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+from fmu_env.controllers.energy.completion import correctable
 from fmu_env.controllers.registry import AGENTS, agent_type, check_name, short_name
 from fmu_env.envs.problem import Problem
 from fmu_env.errors import FmuEnvError
@@ -18,6 +18,7 @@ from fmu_env.runs.closed_loop import GraphController, RecordedCommands, Trace, d
 from fmu_env.runs.outputs import Output
 from fmu_env.runs.run import POLICY, RECORD, Run, RunLike
 from fmu_env.vehicles.dp_gap import optima
+from fmu_env.workflow.progress import probing_bar
 
 if TYPE_CHECKING:
     from fmu_env.controllers.energy.references import Reference
@@ -48,7 +49,7 @@ def evaluate(
         progress: say on standard error what is being done.
     """
     run = Run(run)
-    variants = trips(run.problem, cycles, repeat)
+    variants = trips(correctable(run.problem), cycles, repeat)
     page = run.folder / REPORT if isinstance(report, bool) else Path(report)
     if not page.parent.is_dir():
         raise FmuEnvError(f"There is no folder {page.parent} for {page}.")
@@ -100,10 +101,9 @@ def traces(run: Run, variants: Sequence[Problem], seed: int, progress: bool) -> 
         return
     reference = cast("Reference", run.agent())
     for problem in variants:
-        if progress:
-            trip = problem.task().trip.cycles
-            print(f"Planning {run.record.agent}{f' on {trip[0].name}' if trip else ''}.", file=sys.stderr)
-        episode, commands = reference.commands(problem, seed)
+        cycles = problem.task().trip.cycles
+        with probing_bar(f"Planning {run.record.agent}{f' on {cycles[0].name}' if cycles else ''}", progress) as show:
+            episode, commands = reference.commands(problem, seed, show)
         yield drive(episode, RecordedCommands(commands), seed)
 
 

@@ -13,6 +13,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from fmu_env.controllers.energy.completion import completed
 from fmu_env.envs.problem import Problem, TaskLike
 from fmu_env.errors import FmuEnvError, TaskError
 from fmu_env.export.archive import ORIGIN_FILE
@@ -180,7 +181,7 @@ def _from_elsewhere(
         raise FmuEnvError(f"A {type(policy).__name__} is not a run, a Stable-Baselines3 model or a file.")
     if task is None:
         raise FmuEnvError("Name the task that this policy is for, with --task TASK (task= in Python).")
-    problem = Problem.load(task)
+    problem = completed(Problem.load(task))
     foreign = _foreign(policy, problem)
     if isinstance(policy, Path):
         folder, name = policy.parent, policy.stem

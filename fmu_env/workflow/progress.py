@@ -1,4 +1,4 @@
-"""The progress bar of a training, on standard error."""
+"""The progress bar of a training or an identification, on standard error."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -42,3 +42,17 @@ def progress_bar(title: str, shown: bool) -> Iterator[Report]:
                 console.print(line, markup=False, soft_wrap=True)
 
         yield report
+
+
+@contextmanager
+def probing_bar(title: str, shown: bool) -> Iterator[Callable[[float, int], None]]:
+    """For work that gives its share and its further plant steps."""
+    with progress_bar(title, shown) as report:
+        total = 0
+
+        def show(share: float, steps: int) -> None:
+            nonlocal total
+            report(share, total := total + steps, math.nan)
+
+        yield show
+        show(1.0, 0)

@@ -17,7 +17,7 @@ from fmu_env.controllers.policy import Policy
 from fmu_env.controllers.registry import AGENTS, agent_name, agent_type, default_agent, short_name
 from fmu_env.controllers.torch_state import own_torch_state
 from fmu_env.envs.batch import most_envs
-from fmu_env.envs.factory import make_vec
+from fmu_env.envs.vector import VectorEnv
 from fmu_env.envs.problem import Problem, TaskLike
 from fmu_env.errors import PlantError, RunError, TaskError
 from fmu_env.export.graphs.policy_graph import traced
@@ -195,7 +195,7 @@ class _Training:
 
             def make_envs(num_envs: int, task: Problem = run.problem, **options: Any) -> Any:
                 with workers_on(spread):
-                    envs = stack.enter_context(closing(make_vec(task, num_envs, **options)))
+                    envs = stack.enter_context(closing(VectorEnv(task, num_envs, **options)))
                 audits.watch(envs.plants)
                 return envs
 

@@ -7,17 +7,16 @@ import torch
 from pydantic import PositiveInt
 
 from fmu_env.controllers.agent import Agent, MakeEnvs, Settings
-from fmu_env.controllers.energy import sensors, surrogate
-from fmu_env.controllers.energy.probing import Driver, Explorer, Samples, probe, recorded
+from fmu_env.controllers.energy import sensors, surrogate, variety
+from fmu_env.controllers.energy.probing import PAIR, Driver, Explorer, Samples, probe, recorded
 from fmu_env.controllers.energy.sdp import driving
 from fmu_env.controllers.energy.sdp.actor import SdpActor
-from fmu_env.controllers.energy.sdp.driving import PAIR, Driving
+from fmu_env.controllers.energy.sdp.driving import Driving
 from fmu_env.controllers.energy.sdp.mode_values import iterate_policy
 from fmu_env.controllers.energy.sdp.observations import observations
 from fmu_env.controllers.energy.sdp.price_law import calibrate
 from fmu_env.controllers.energy.sdp.stage_fit import fit_stage
 from fmu_env.envs.batch import most_envs
-from fmu_env.task.cycles.synthesis import SECONDS
 from fmu_env.task.schema import Observation
 from fmu_env.task.task import Task
 
@@ -62,6 +61,10 @@ class Sdp(Agent):
         return observations(task)
 
     @classmethod
+    def needs_reward(cls, task: Task) -> bool:
+        return False
+
+    @classmethod
     def default_envs(cls, steps: int) -> int:
         """At most so many. A pass takes as many as its steps need."""
         return MOST_ENVS
@@ -75,8 +78,8 @@ class Sdp(Agent):
         self.done = bool(self.steps) and left < FEWEST_STEPS_IN_PASS
         self._passes = max(PASSES - len(self._experience.steps), -(-left // MOST_STEPS_IN_PASS), 1)
         self._passes = min(self._passes, max(left // FEWEST_STEPS_IN_PASS, 1))
-        problem, steps = driving.probed_problem(self.task), max(left // self._passes, FEWEST_STEPS_IN_PASS)
-        ticks = min(round(SECONDS / self.task.step), problem.task(training=True).longest_episode)
+        problem, steps = variety.varied(self.task), max(left // self._passes, FEWEST_STEPS_IN_PASS)
+        ticks = variety.longest_probe(problem)
         most = min(self.settings.num_envs or MOST_ENVS, most_envs(problem))
         count = PAIR * max(min(max(-(-steps // ticks) + 1, FEWEST_ENVS), most) // PAIR, 1)
         self._ticks = min(ticks, steps // count)
@@ -105,10 +108,8 @@ class Sdp(Agent):
             if self.steps
             else Explorer(envs.task, actor.candidates, envs.num_envs, random, PAIR)
         )
-        if sensors.vehicle_of(self.task).target(self._first_soc) != self._first_soc:
-            driver = driving.sustaining(driver, actor)
         seeds = random.integers(2**31, size=envs.num_envs // PAIR).repeat(PAIR).tolist()
-        return probe(envs, actor.candidates, driver, seeds, self._ticks)
+        return probe(envs, actor.candidates, variety.sustaining(self.task, driver), seeds, self._ticks)
 
     def _solve(self, share: float) -> dict[str, float]:
         def work(amount: int) -> int:

@@ -10,23 +10,14 @@ from fmu_env.task.task import Task
 
 SOC, ACCELERATION, PREVIEW = (sensors.PREFIX + name for name in ("soc", "acceleration", "preview"))
 MOST_PREVIEWS = 7
-# On a depleting trip, the SOC may stray from its reference by this share of what is still to be used.
-DEPLETING_SLACK = 0.15
 
 
 def observations(task: Task) -> dict[str, Observation]:
     vehicle, has_trace = sensors.vehicle_of(task), "speed" in task.trip.signal_names
-    start = sensors.first_soc(task)
-    lowest, highest = vehicle.window(start)
-    middle, slack = (lowest + highest) / 2, (highest - lowest) / 4
-    reference, course = f"{middle:.6g}", {sensors.SLACK: f"{slack:.6g}"}
-    if not lowest <= start <= highest:
-        left = "(1 - cycle.distance / trip.distance)" if has_trace else "(1 - trip.progress)"
-        to_use = f"({vehicle.soc_start or f'{start:.6g}'} - {reference}) * {left}"
-        reference = f"({reference} + {to_use})"
-        course[sensors.SLACK] += f" + {DEPLETING_SLACK} * abs({to_use})"
-    course |= {
-        sensors.SURPLUS: f"({vehicle.soc}) - {reference}",
+    surplus, slack = sensors.soc_course(task)
+    course = {
+        sensors.SLACK: slack,
+        sensors.SURPLUS: surplus,
         SOC: vehicle.soc,
         ACCELERATION: "cycle.acceleration" if has_trace else f"delta({vehicle.speed or 0}) / dt",
     }

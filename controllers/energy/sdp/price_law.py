@@ -13,7 +13,6 @@ from fmu_env.controllers.energy import sensors
 from fmu_env.controllers.energy.sdp.actor import RANKS, TRAITS, SdpActor, feedback
 from fmu_env.controllers.energy.sdp.driving import Driving
 from fmu_env.controllers.energy.sdp.mode_values import Response
-from fmu_env.controllers.energy.sdp.observations import DEPLETING_SLACK
 from fmu_env.controllers.energy.trip_model import SOCS
 from fmu_env.jit import compiled, entry_point, inlined
 from fmu_env.task.task import Task
@@ -137,7 +136,7 @@ def _trips(task: Task, driving: Driving, first_soc: float) -> Trips:
         rows = np.tile(rows, max(round(task.longest_episode / len(rows)), 1) if to_use else 1)
         covered = np.cumsum(paces[rows] + 1e-6)
         left = 1 - covered / covered[-1]
-        slacks = (highest - lowest) / 4 + DEPLETING_SLACK * abs(to_use) * left
+        slacks = (highest - lowest) / 4 + sensors.DEPLETING_SLACK * abs(to_use) * left
         may_end = (paces[rows] < STANDING_PACE) & (left < (0.1 if to_use else 0.8)) | (left == 0)
         parts.append((rows, (lowest + highest) / 2 + to_use * left, slacks, may_end))
         if sum(len(each[0]) for each in parts) > MOST_TICKS:

@@ -11,7 +11,7 @@ from torch.nn import functional
 from fmu_env.controllers.energy.sdp.actor import RANKS, SdpActor
 from fmu_env.controllers.energy.sdp.driving import Driving
 from fmu_env.controllers.energy.sdp.regression import regress
-from fmu_env.controllers.energy.trip_model import StepOptions, net_switch_costs, options
+from fmu_env.controllers.energy.step_options import Holding, holding, shared_costs, switching
 
 MOST_TICKS, MOST_OPTIONS = 16_000, 3_000_000
 # Shares of the mean equivalence factor, closest together near it.
@@ -26,11 +26,8 @@ def fit_stage(actor: SdpActor, driving: Driving, updates: int) -> None:
     count = min(MOST_TICKS, MOST_OPTIONS // (len(candidates.modes) * len(candidates.levels)))
     rows = torch.randperm(len(driving.allowed))[:count]
     observations, allowed = driving.observations[rows], driving.allowed[rows]
-    parts = options(
-        surrogate, candidates, float(surrogate.price), observations[:, actor.features], allowed.numpy()
-    )
-    table = StepOptions(*map(torch.cat, zip(*parts, strict=True)))
     reachable = allowed.any(dim=1)
+    table = holding(surrogate, candidates, observations[:, actor.features], reachable)
     _space_prices(actor, table, reachable)
     if candidates.levels.shape[1]:
         _fit_levels(actor, observations, table, reachable, updates)
@@ -38,7 +35,7 @@ def fit_stage(actor: SdpActor, driving: Driving, updates: int) -> None:
         _fit_switch_costs(actor, observations, table, allowed, updates // 3)
 
 
-def _space_prices(actor: SdpActor, table: StepOptions, reachable: Tensor) -> None:
+def _space_prices(actor: SdpActor, table: Holding, reachable: Tensor) -> None:
     """So that each step of the rank adds as much to the mean flow."""
     cost = (table.cost + table.penalty).where(reachable[..., None], torch.inf)[:1_000].flatten(1)
     flow, prices = table.flow[:1_000].flatten(1), actor.surrogate.price * FACTORS
@@ -48,7 +45,7 @@ def _space_prices(actor: SdpActor, table: StepOptions, reachable: Tensor) -> Non
 
 
 def _fit_levels(
-    actor: SdpActor, observations: Tensor, table: StepOptions, reachable: Tensor, updates: int
+    actor: SdpActor, observations: Tensor, table: Holding, reachable: Tensor, updates: int
 ) -> None:
     grid, (lowest, highest) = torch.from_numpy(actor.candidates.levels).float(), actor.known_socs
     cost, squares, parts = table.cost + table.penalty, table.flow**2, []
@@ -75,15 +72,16 @@ def _fit_levels(
 
 
 def _fit_switch_costs(
-    actor: SdpActor, observations: Tensor, table: StepOptions, allowed: Tensor, updates: int
+    actor: SdpActor, observations: Tensor, table: Holding, allowed: Tensor, updates: int
 ) -> None:
-    surrogate, modes = actor.surrogate, torch.from_numpy(actor.candidates.modes)
-    net_costs = (table.switch_cost - surrogate.price * table.switch_flow).numpy()
-    costs = torch.from_numpy(net_switch_costs(net_costs, allowed.numpy())) + table.switch_penalty
-    inputs, targets = (
-        surrogate.scaled(observations[:, actor.features]),
-        costs.flatten(1) / surrogate.scales[0],
-    )
+    surrogate, candidates, modes = actor.surrogate, actor.candidates, torch.from_numpy(actor.candidates.modes)
+    features = observations[:, actor.features]
+    best = (table.cost + table.penalty - surrogate.price * table.flow).argmin(dim=2).numpy()
+    usual = torch.from_numpy(candidates.codes(np.indices(best.shape)[1], candidates.levels[best]))
+    extra = switching(surrogate, features, features, table.fastest, usual, usual)
+    costs = shared_costs((extra.cost - surrogate.price * extra.flow).numpy(), allowed.numpy())
+    inputs = surrogate.scaled(features)
+    targets = (torch.from_numpy(costs) + extra.penalty).flatten(1) / surrogate.scales[0]
     counted = (allowed & ~torch.eye(len(modes), dtype=torch.bool)).flatten(1)
 
     def loss(rows: Tensor) -> Tensor:

@@ -57,10 +57,6 @@ class Learner(Agent):
         """Leaves room for a hundred rollouts or more."""
         return min(max(steps // 4_000, 8), 256)
 
-    @classmethod
-    def needs_reward(cls, task: Task) -> bool:
-        return True
-
     def check(self) -> None:
         try:
             torch.ones(1, dtype=torch.float64, device=self.settings.device).item()

@@ -8,6 +8,7 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 
 from fmu_env.catalog import builtin_tasks
+from fmu_env.controllers.energy.completion import completed
 from fmu_env.envs.base import Options
 from fmu_env.envs.env import Env
 from fmu_env.envs.problem import Problem, TaskLike
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 def make(task: TaskLike, *, isolate: bool = False, **options: Unpack[Options]) -> Env:
     """A `gymnasium.Env` for a task file or a built-in task.
 
+    A vehicle without a reward or observations gets derived ones.
+
     Args:
         cycle, repeat: another trip than the task's own.
         isolate: run the plant in a supervised worker, so that its failure only truncates the episode.
@@ -32,7 +35,7 @@ def make(task: TaskLike, *, isolate: bool = False, **options: Unpack[Options]) -
         max_episode_steps: truncate each episode after so many steps.
         render_mode: taken as Gymnasium passes it. Nothing is rendered.
     """
-    env = Env(task, isolate=isolate, **options)
+    env = Env(completed(Problem.load(task)), isolate=isolate, **options)
     env.spec = _spec(task, {"isolate": isolate, **options})
     return env
 
@@ -50,7 +53,8 @@ def make_vec(
     A plant's failure truncates its episode, and is described in `info["failure"]`. `workers=0` runs the
     plants in this process, without supervision. The other arguments are those of `make`.
     """
-    envs = VectorEnv(task, num_envs, workers=workers, autoreset_mode=autoreset_mode, **options)
+    problem = completed(Problem.load(task))
+    envs = VectorEnv(problem, num_envs, workers=workers, autoreset_mode=autoreset_mode, **options)
     own = {"num_envs": num_envs, "workers": workers, "autoreset_mode": AutoresetMode(autoreset_mode).value}
     envs.spec = _spec(task, {**own, **options})
     return envs
@@ -73,8 +77,7 @@ def _spec(task: TaskLike, options: dict[str, Any]) -> EnvSpec:
         key: str(Path(value).resolve()) if key in ("task", "cycle") and _is_path(value) else value
         for key, value in {"task": task, **options}.items()
     }
-    vector = "fmu_env.envs.vector:VectorEnv"
-    return EnvSpec("fmu_env/Task-v0", "fmu_env.envs.env:Env", vector_entry_point=vector, kwargs=plain)
+    return EnvSpec("fmu_env/Task-v0", "fmu_env:make", vector_entry_point="fmu_env:make_vec", kwargs=plain)
 
 
 def _is_path(value: object) -> bool:

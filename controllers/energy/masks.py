@@ -1,0 +1,41 @@
+"""Which modes may follow which, also after modes that the vehicle did not hold."""
+
+import torch
+from torch import Tensor
+
+from fmu_env.controllers.energy import sensors
+from fmu_env.controllers.energy.candidates import Candidates
+from fmu_env.controllers.trees import Trees
+from fmu_env.task.expressions.tree import Signal, Source, signals
+from fmu_env.task.schema import Observation
+from fmu_env.task.signals import expression_of
+from fmu_env.task.task import Task
+
+MASK_SIGNAL = f"{sensors.PREFIX}mask"
+
+
+def mask_observations(task: Task) -> dict[str, Observation]:
+    """All that `allowed` reads."""
+    read = signals(task.actions.masks)
+    return {f"{MASK_SIGNAL}_{index}": _observed(each) for index, each in enumerate(read)}
+
+
+def _observed(signal: Signal) -> Observation:
+    text = "time" if signal.source is Source.TIME else expression_of(signal.name, signal.source)
+    lag = signal.lag + (signal.source is Source.ACTION)
+    return Observation(expr=f"prev({text}, {lag})" if lag else text)
+
+
+def allowed_switches(task: Task, candidates: Candidates, observations: Tensor) -> Tensor:
+    """By row, held mode and next mode. The task has the `mask_observations`."""
+    read, modes = signals(task.actions.masks), len(candidates.modes)
+    if not task.actions.masks:
+        return torch.ones(len(observations), modes, modes, dtype=torch.bool)
+    values = observations[:, sensors.columns(task, mask_observations(task))].double()
+    masks, allowed = Trees(task.actions.masks, read), []
+    for commands in candidates.commands:
+        for actuator, command in zip(task.actions.discrete, commands, strict=True):
+            if actuator.signal in read:
+                values[:, read.index(actuator.signal)] = float(command)
+        allowed.append(torch.from_numpy(candidates.allowed(masks(values).numpy())))
+    return torch.stack(allowed, dim=1)
