@@ -158,8 +158,8 @@ class Episode:
             return getattr(env, "num_envs", 1) * len(actions) / (time.perf_counter() - started)
 
 
-def built(model: str) -> Path:
-    sources = [inputs.SOURCES / f"{model}{suffix}" for suffix in (".mo", ".toml")]
+def built(model: str, task: Path | None = None) -> Path:
+    sources = [inputs.SOURCES / f"{model}.mo", task or inputs.SOURCES / f"{model}.toml"]
 
     def fill(folder: Path) -> None:
         build(str(sources[0]), folder)

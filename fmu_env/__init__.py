@@ -15,12 +15,12 @@ from fmu_env.errors import FmuEnvError, PlantError, RunError, TaskError
 if TYPE_CHECKING:
     from fmu_env.controllers.agent import Agent, Settings
     from fmu_env.controllers.policy import Actor
-    from fmu_env.workflow.make import make, make_sb3, make_vec
     from fmu_env.runs.run import Run
     from fmu_env.studies.study import study
     from fmu_env.workflow.cosim import cosim
     from fmu_env.workflow.evaluate import evaluate
     from fmu_env.workflow.export import export_controller
+    from fmu_env.workflow.make import make, make_sb3, make_vec
     from fmu_env.workflow.train import train
 
 __all__ = [

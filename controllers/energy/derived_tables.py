@@ -50,11 +50,7 @@ def with_tables(problem: Problem) -> Problem:
 
 
 def _speed(task: Task) -> str:
-    return f"({sensors.vehicle_of(task).speed or ('cycle.speed' if _has_trace(task) else 0)})"
-
-
-def _has_trace(task: Task) -> bool:
-    return "speed" in task.trip.signal_names
+    return f"({sensors.vehicle_of(task).speed or ('cycle.speed' if sensors.has_trace(task) else 0)})"
 
 
 def _demand(task: Task, economy: Economy, speed: str, acceleration: str, grade: str) -> str:
@@ -68,7 +64,7 @@ def _definitions(task: Task, economy: Economy) -> dict[str, str]:
     (surplus, slack), speed = sensors.soc_course(task), _speed(task)
     coming = (
         ("(cycle.speed + cycle.acceleration * task.dt / 2)", "cycle.acceleration")
-        if _has_trace(task)
+        if sensors.has_trace(task)
         else (speed, f"delta({speed}) / task.dt")
     )
     return {
@@ -91,13 +87,15 @@ def _reward(task: Task, economy: Economy) -> dict[str, str]:
         "baseline": f"interp({met}, {economy.demands}, {costs})" if len(costs) > 1 else f"{costs[0]}",
     }
     if economy.can_lag:
-        terms["lag"] = f"-{LAG_WEIGHT * economy.step_cost:.2g} * max(cycle.speed - {speed} - {LAG_ALLOWED}, 0)"
+        terms["lag"] = (
+            f"-{LAG_WEIGHT * economy.step_cost:.2g} * max(cycle.speed - {speed} - {LAG_ALLOWED}, 0)"
+        )
     return terms
 
 
 def _observations(task: Task, economy: Economy) -> dict[str, Observation]:
     vehicle, speed, file = sensors.vehicle_of(task), _speed(task), task.written
-    acceleration = "cycle.acceleration" if _has_trace(task) else f"delta({speed}) / task.dt"
+    acceleration = "cycle.acceleration" if sensors.has_trace(task) else f"delta({speed}) / task.dt"
     most = max(-economy.demands[0], economy.demands[-1])
     seen = {"surplus": (SURPLUS, -4.0, 4.0), "soc": (vehicle.soc, 0.0, 1.0)}
     if most:
@@ -111,7 +109,7 @@ def _observations(task: Task, economy: Economy) -> dict[str, Observation]:
             "demand": (DEMAND, -1.2 * most, 1.2 * most),
             "light_demand": (f"tanh({DEMAND} / {most / 10:.2g})", -1, 1),
         }
-    if _has_trace(task) and vehicle.speed:
+    if sensors.has_trace(task) and vehicle.speed:
         seen["lag"] = (f"cycle.speed - {speed}", -4, 4)
     known = {"cycle.speed", "cycle.acceleration"}
     told = {name: f"var({name!r})" for name, each in file.inputs.items() if each.expr not in known}
@@ -133,7 +131,11 @@ def _observations(task: Task, economy: Economy) -> dict[str, Observation]:
 
 def _training(task: Task) -> Training:
     """In place of a long depleting trip, one cycle with its share of the charge to use."""
-    training, vehicle, first = variety.varied_training(task), sensors.vehicle_of(task), sensors.first_soc(task)
+    training, vehicle, first = (
+        variety.varied_training(task),
+        sensors.vehicle_of(task),
+        sensors.first_soc(task),
+    )
     target = vehicle.target(first)
     if target == first or not training.synthetic or vehicle.soc_start not in training.parameters:
         return training

@@ -78,7 +78,9 @@ def _measured(own: Task, task: Task) -> Economy:
     speeds = [sensors.FAST_MPS * each[:, sensors.columns(task, [sensors.PACE])[0]] for each in (now, after)]
     grade = now[:, sensors.columns(task, [GRADE])[0]] if GRADE in task.observations else 0
     speed = (speeds[0] + speeds[1]) / 2
-    rolling, drag, demand = _road_load(speed, np.diff(speeds, axis=0)[0] / task.step + GRAVITY * grade, net_costs)
+    rolling, drag, demand = _road_load(
+        speed, np.diff(speeds, axis=0)[0] / task.step + GRAVITY * grade, net_costs
+    )
     knots = np.unique(np.quantile(demand, KNOT_QUANTILES).round(1))
     hats = np.column_stack([np.interp(demand, knots, each) for each in np.eye(len(knots))])
     braking = demand * (demand < 0)

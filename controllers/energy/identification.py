@@ -17,7 +17,16 @@ from fmu_env.cache import Entry
 from fmu_env.controllers.energy import plans, sensors, variety
 from fmu_env.controllers.energy.candidates import Candidates, points_within
 from fmu_env.controllers.energy.masks import mask_observations
-from fmu_env.controllers.energy.probing import PAIR, Driver, Explorer, Samples, StepState, alternating, probe, recorded
+from fmu_env.controllers.energy.probing import (
+    PAIR,
+    Driver,
+    Explorer,
+    Samples,
+    StepState,
+    alternating,
+    probe,
+    recorded,
+)
 from fmu_env.controllers.energy.scout import Scout
 from fmu_env.controllers.energy.surrogate import Steps, Surrogate, joined, steps_of
 from fmu_env.controllers.energy.trip_model import TripModel, tabulate
@@ -130,7 +139,9 @@ class Identified:
         target = sensors.vehicle_of(self.task).target(simple.first_soc)
         return alternating(
             [
-                plans.Follower(model, plans.optimal(model, target, ROUGH_POINTS, 2), candidates, count // 2, random)
+                plans.Follower(
+                    model, plans.optimal(model, target, ROUGH_POINTS, 2), candidates, count // 2, random
+                )
                 for model in (simple, self.with_lags(candidates, simple.price))
             ]
         )

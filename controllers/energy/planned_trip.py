@@ -10,7 +10,14 @@ import numpy as np
 from fmu_env.cache import Entry
 from fmu_env.controllers.energy import plans, sensors
 from fmu_env.controllers.energy.candidates import Candidates
-from fmu_env.controllers.energy.identification import Identified, Progress, grid_points, identify, probed, unwatched
+from fmu_env.controllers.energy.identification import (
+    Identified,
+    Progress,
+    grid_points,
+    identify,
+    probed,
+    unwatched,
+)
 from fmu_env.controllers.energy.probing import COST, DISTANCE, FIRST_COMMAND, SOC, probe, recorded
 from fmu_env.controllers.energy.solver import Plan
 from fmu_env.controllers.energy.trip_model import TripModel
@@ -39,9 +46,7 @@ class Outcome(NamedTuple):
 class PlannedTrip:
     """`fineness` multiplies the points of the continuous actions' grid."""
 
-    def __init__(
-        self, problem: Problem, seed: int, fineness: int, progress: Progress = unwatched
-    ) -> None:
+    def __init__(self, problem: Problem, seed: int, fineness: int, progress: Progress = unwatched) -> None:
         self.problem = Problem(problem.task().written).with_plant(delay=0).changed(conversion=None)
         self._own, self._probed = Problem(problem.file), probed(problem.task())
         self._task, self._seed, self._progress = self._probed.task(), seed, progress

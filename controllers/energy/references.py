@@ -143,7 +143,9 @@ class Dp(Reference):
 
 class Ecms(Reference):
     def outcome(self, trip: PlannedTrip) -> Outcome:
-        return trip.outcome("ecms", trip.model, lambda: plans.equivalent_consumption(trip.model, trip.vehicle))
+        return trip.outcome(
+            "ecms", trip.model, lambda: plans.equivalent_consumption(trip.model, trip.vehicle)
+        )
 
 
 class MpcSettings(ReferenceSettings):

@@ -27,7 +27,12 @@ class Scout:
 
     @torch.no_grad()
     def __call__(self, moment: StepState) -> tuple[np.ndarray, np.ndarray]:
-        surrogate, candidates, random, seen = self._surrogate, self._candidates, self._random, moment.observations
+        surrogate, candidates, random, seen = (
+            self._surrogate,
+            self._candidates,
+            self._random,
+            moment.observations,
+        )
         rows = np.arange(len(seen))
         shape = len(seen), max(ROWS_IN_STEP // len(seen), FEWEST_OFFERS)
         modes = (random.random((*shape, len(candidates.modes))) + moment.allowed[:, None]).argmax(axis=2)
@@ -35,13 +40,12 @@ class Scout:
         modes[:, 0] = np.where(moment.allowed[rows, moment.held], moment.held, modes[:, 0])
         levels[:, 0] = self._levels
         codes = candidates.codes(modes, levels)
-        cost, flow, speed = surrogate(
-            torch.from_numpy(seen[:, None, self._features]), torch.from_numpy(with_history(codes, codes, codes))
-        )
+        features = torch.from_numpy(seen[:, None, self._features])
+        cost, flow, speed = surrogate(features, torch.from_numpy(with_history(codes, codes, codes)))
         factor = 1 - discount(seen[:, self._surplus] / seen[:, self._slack], GAIN)
         factor = (factor + PRICE_NOISE * random.normal(size=len(seen))).clip(0.02, 10)
         scores = cost - surrogate.price * torch.from_numpy(factor[:, None]) * flow
-        scores += surrogate.shortfall_cost(speed.amax(dim=1, keepdim=True) - speed)
+        scores += surrogate.shortfall_cost(surrogate.wanted_speed(features, speed.amax(1, True)) - speed)
         scores += HYSTERESIS * surrogate.scales[0] * torch.from_numpy(modes != moment.held[:, None])
         best = rows, scores.argmin(dim=1).numpy()
         self._levels = levels[best]

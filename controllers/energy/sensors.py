@@ -31,6 +31,10 @@ def vehicle_of(task: Task) -> Vehicle:
     return task.file.vehicle
 
 
+def has_trace(task: Task) -> bool:
+    return "speed" in task.trip.signal_names
+
+
 def held(index: int) -> str:
     return f"{PREFIX}held_{index}"
 
@@ -50,13 +54,12 @@ def with_sensors(task: Task, features: bool) -> dict[str, Observation]:
     lowest, highest = vehicle.soc_window or (0, 2 * SUSTAINING_MARGIN)
     middle = (lowest + highest) / 2 if vehicle.soc_window else None
     reference = vehicle.soc_reference or middle or vehicle.soc_start or first_soc(task)
-    has_trace = "speed" in task.trip.signal_names
-    speed = vehicle.speed or ("cycle.speed" if has_trace else "0")
+    speed = vehicle.speed or ("cycle.speed" if has_trace(task) else "0")
     sensors = {
         SURPLUS: f"({vehicle.soc}) - ({reference})",
         SLACK: vehicle.soc_slack or str((highest - lowest) / 4),
         PACE: f"({speed}) / {FAST_MPS}",
-        EFFORT: f"({speed}) * {'cycle.acceleration' if has_trace else f'delta({speed}) / dt'} / 10",
+        EFFORT: f"({speed}) * {'cycle.acceleration' if has_trace(task) else f'delta({speed}) / dt'} / 10",
         **{held(index): f"prev(var({name!r}))" for index, name in enumerate(file.actions)},
     }
     if features:
@@ -65,7 +68,7 @@ def with_sensors(task: Task, features: bool) -> dict[str, Observation]:
         signals = filter(None, [*told, vehicle.speed, vehicle.demand_power, sensors[EFFORT]])
         for index, text in enumerate(signals):
             sensors |= {f"{FEATURE}_{index}": text, f"{FEATURE}_{index}_change": f"delta({text})"}
-        sensors[LAG] = f"cycle.speed - ({speed})" if has_trace else "0"
+        sensors[LAG] = f"cycle.speed - ({speed})" if has_trace(task) else "0"
     return own | {name: Observation(expr=text) for name, text in sensors.items()}
 
 
@@ -75,8 +78,7 @@ def soc_course(task: Task) -> tuple[str, str]:
     lowest, highest = vehicle.window(start)
     reference, slack = f"{(lowest + highest) / 2:.6g}", f"{(highest - lowest) / 4:.6g}"
     if not lowest <= start <= highest:
-        has_trace = "speed" in task.trip.signal_names
-        left = "(1 - cycle.distance / trip.distance)" if has_trace else "(1 - trip.progress)"
+        left = "(1 - cycle.distance / trip.distance)" if has_trace(task) else "(1 - trip.progress)"
         to_use = f"({vehicle.soc_start or f'{start:.6g}'} - {reference}) * {left}"
         reference, slack = f"({reference} + {to_use})", f"{slack} + {DEPLETING_SLACK} * abs({to_use})"
     return f"({vehicle.soc}) - {reference}", slack
@@ -105,7 +107,9 @@ def essentials(task: Task, observations: dict[str, Observation]) -> TaskFile:
         name: {} for name in ("reward", "plot", "agents", "definitions", "unused_observations")
     }
     vehicle = vehicle_of(task).changed(fuel_g_per_soc=None, energy_j_per_soc=None)
-    file = task.written.changed(**unused, training=None, conversion=None, observations=observations, vehicle=vehicle)
+    file = task.written.changed(
+        **unused, training=None, conversion=None, observations=observations, vehicle=vehicle
+    )
     while True:
         words = set(re.findall(r"\w+", re.sub(r"\\.", " ", file.model_dump_json())))
         used = {name: text for name, text in task.file.definitions.items() if name in words}

@@ -20,7 +20,7 @@ class Holding(NamedTuple):
     penalty: Tensor
     flow: Tensor
     fastest: Tensor
-    """By tick: the most speed that an allowed action gains."""
+    """By tick: the speed that an action should gain."""
 
 
 class Switching(NamedTuple):
@@ -41,7 +41,7 @@ def holding(surrogate: Surrogate, candidates: Candidates, features: Tensor, reac
     histories = torch.from_numpy(with_history(codes, codes, codes))
     parts = [surrogate(rows[:, None, None], histories) for (rows,) in _batches(codes[..., 0].size, features)]
     cost, flow, speed = map(torch.cat, zip(*parts, strict=True))
-    fastest = speed.amax(dim=2).where(reachable, -torch.inf).amax(dim=1)
+    fastest = surrogate.wanted_speed(features, speed.amax(dim=2).where(reachable, -torch.inf).amax(dim=1))
     return Holding(cost, surrogate.shortfall_cost(fastest[:, None, None] - speed), flow, fastest)
 
 

@@ -29,6 +29,8 @@ FEATURE_LIMIT = 6.0
 MAX_OWN_VARIANCE = 0.2
 # Falling behind by more than this, in m/s a step, costs about ten times what catching up does.
 SHORTFALL_ALLOWED, SHORTFALL_WEIGHT = 0.01, 30.0
+# The model's own error in the speed, in m/s, is no reason to choose an action.
+SPEED_ERROR = 0.03
 # The parts of a cold start's excess fade once the cost of so many seconds of usual driving is spent.
 WARMING_SECONDS = (120.0, 300.0, 700.0)
 
@@ -37,7 +39,7 @@ class Effects(NamedTuple):
     cost: Tensor
     flow: Tensor
     speed: Tensor
-    """Only its differences between actions have a meaning."""
+    """What the vehicle gains on the trace."""
 
 
 class Steps(NamedTuple):
@@ -65,11 +67,15 @@ def steps_of(task: Task, candidates: Candidates, samples: Samples, group: int = 
     padded = np.concatenate([candidates.codes(samples.held[[0, 0]], samples.levels[[0, 0]]), codes])
     changes, socs = np.diff(samples.signals, axis=0), samples.signals[..., SOC]
     lowest, highest = sensors.soc_bounds(task)
+    lags = samples.observations[..., sensors.columns(task, [sensors.LAG])[0]]
+    gained = -np.diff(lags, axis=0, append=lags[-1:]) if sensors.has_trace(task) else changes[..., SPEED]
     fields = (
         samples.observations[..., sensors.columns(task, sensors.feature_names(task))],
         with_history(codes, padded[1:-1], padded[:-2]),
         (socs[1:] + socs[:-1]) / 2,
-        *(changes[..., column] for column in (COST, SOC, SPEED)),
+        changes[..., COST],
+        changes[..., SOC],
+        gained,
         samples.signals[:-1, :, COST] - samples.signals[0, :, COST],
         samples.valid & (lowest < socs[1:]) & (socs[1:] < highest),
     )
@@ -98,7 +104,7 @@ class Surrogate(nn.Module):
         super().__init__()
         names = sensors.feature_names(task)
         self._step, self._path, self._lag = task.step, task.file.path, names.index(sensors.LAG)
-        features = len(names)
+        features, self._has_trace = len(names), sensors.has_trace(task)
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("weight", torch.zeros(features))
         self.register_buffer("is_fitted", torch.tensor(False))
@@ -153,6 +159,10 @@ class Surrogate(nn.Module):
         """On the cost of a step."""
         return 1 + (1 - spent[..., None] / self._warming_costs).clamp(0, 1) ** 2 @ (0.2 * self._cold_terms)
 
+    def wanted_speed(self, features: Tensor, fastest: Tensor) -> Tensor:
+        """The most that an allowed action gains, but no more than catches up: creeping ahead is no merit."""
+        return (torch.minimum(fastest, features[..., self._lag]) if self._has_trace else fastest) - SPEED_ERROR
+
     def shortfall_cost(self, shortfall: Tensor) -> Tensor:
         price = SHORTFALL_WEIGHT * self.price * self.scales[1] / self._step
         return price * (shortfall - SHORTFALL_ALLOWED).clamp(min=0)
@@ -179,7 +189,7 @@ class Surrogate(nn.Module):
             speed_error = (speed - batch.speed) / self.scales[2]
             errors = torch.stack([net_error, 0.3 * charge_weight * charge_error, 0.2 * speed_error])
             apart = (errors - errors.roll(1, -1)) * (batch.valid * batch.valid.roll(1, -1))
-            loss = _robust(apart) + 0.1 * _robust(errors[:2] * batch.valid)
+            loss = _robust(apart) + 0.1 * _robust(errors * batch.valid)
             optimiser.param_groups[0]["lr"] = learning_rate * min(
                 1, (update + 1) / 20, 1.5 * (1 - update / updates)
             )

@@ -82,7 +82,9 @@ def tabulate(
     before, later = (ticks - 1).clamp(min=0), features[(ticks + 1).clamp(max=ticks[-1])]
     codes = torch.from_numpy(candidates.codes(anchors.mode.numpy(), candidates.levels[anchors.level.numpy()]))
     extra = switching(surrogate, features, later, steady.fastest, codes[before] if nodes else codes, codes)
-    allowed = between_modes[ticks[:, None, None], anchors.mode[before, :, None], anchors.mode[:, None]].numpy()
+    allowed = between_modes[
+        ticks[:, None, None], anchors.mode[before, :, None], anchors.mode[:, None]
+    ].numpy()
     net = (extra.cost - price * extra.flow).numpy()
     net = net + DOUBT * price * extra.flow.abs().numpy() if nodes else shared_costs(net, allowed)
 

@@ -12,7 +12,8 @@ from fmu_env.task.schema import Draw, Training
 from fmu_env.task.signals import CYCLE_SIGNAL
 from fmu_env.task.task import Task
 
-DRIVING = {"cycles": 96}
+# On smooth cycles alone, a controller learns to foretell more than real driving allows.
+DRIVING = {"cycles": 96, "choppy": 0.5, "unrest": 1.4}
 SYNTHETIC_COLUMNS = {"speed", "acceleration", "distance", "grade"}
 
 
@@ -27,7 +28,7 @@ def varied_training(task: Task) -> Training:
     file, vehicle = task.written, sensors.vehicle_of(task)
     given = file.training or Training()
     synthetic = given.synthetic if given.synthetic != Synthesis() else None
-    suits = "speed" in task.trip.signal_names and cycle_columns(task) <= SYNTHETIC_COLUMNS
+    suits = sensors.has_trace(task) and cycle_columns(task) <= SYNTHETIC_COLUMNS
     if suits and not (synthetic or given.cycle) and (file.plant.duration or 0) <= SECONDS * task.repeat:
         synthetic = scaled_from(task.trip.cycles).changed(**DRIVING)
     parameters = dict(given.parameters)

@@ -95,7 +95,8 @@ def list_names(as_json: Json = False) -> None:
 def train(
     task: TaskName,
     agent: Annotated[
-        str | None, Option(help="See `fmu-env list`, or package.module:Class; by default ppo.")
+        str | None,
+        Option(help="See `fmu-env list`, or package.module:Class; by default ppo, or sdp for a hybrid."),
     ] = None,
     seed: Annotated[int | None, Option(min=0, help="By default 0.")] = None,
     steps: Steps = None,
@@ -212,11 +213,15 @@ def build(
         str | None, Argument(help="A built-in vehicle or a .mo file; by default all vehicles.")
     ] = None,
     out: Annotated[Path | None, Option(help="The folder for the FMUs.")] = None,
+    library: Annotated[
+        list[Path] | None,
+        Option(metavar="PATH", help="A library that the model uses, or a folder of them; may be repeated."),
+    ] = None,
 ) -> None:
     """Build Modelica into an FMU, with OpenModelica."""
     from fmu_env.workflow.build import build
 
-    for path in build(model, out):
+    for path in build(model, out, library or ()):
         print(path)
 
 

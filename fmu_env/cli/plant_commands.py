@@ -60,7 +60,7 @@ def init(
     path = init_task(plant, out)
     print(f"Task: {path}")
     quoted = subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(str(path))
-    print(f"Write its reward and review its guesses, then run: fmu-env check {quoted}")
+    print(f"Review its guesses, then run: fmu-env check {quoted}")
 
 
 @commands.command()

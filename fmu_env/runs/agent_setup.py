@@ -23,7 +23,9 @@ def fitted(problem: Problem, agent: str) -> Problem:
     kind = agent_type(agent, problem.file.folders)
     if kind.needs_reward(problem.task()):
         # What is left of another agent's run are its sensors.
-        given = {name: each for name, each in problem.file.observations.items() if not name.startswith(PREFIX)}
+        given = {
+            name: each for name, each in problem.file.observations.items() if not name.startswith(PREFIX)
+        }
         problem = completed(problem if given else problem.changed(observations={}))
     task = problem.task()
     with task.at("conversion"):

@@ -25,7 +25,8 @@ def reopen(
         raise RunError(f"The copy of the task in {folder} has changed since the run began. Start a new run.")
     # The agent's class may lie in the run alone.
     problem = problem.changed(folders=(*problem.file.folders, *run.problem.file.folders))
-    changes = TaskCopy(fitted(problem.as_of_format(record.format), record.agent)).changes_since(own)
+    problem = fitted(problem.as_of_format(record.format), record.agent)
+    changes = TaskCopy(problem).changes_since(own)
     if changes := [*changes, *_changed_code(problem, run), *_changed_settings(problem, run, given)]:
         raise RunError(
             f"{problem.file.path} or its files have changed since {folder} began, in {', '.join(changes)}."

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from fmu_env.errors import FmuEnvError, suggest
@@ -18,19 +19,20 @@ from fmu_env.storage import replacing
 _CLASS_NAME = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", re.ASCII)
 
 
-def build(model: str | None = None, out: Path | None = None) -> list[Path]:
+def build(model: str | None = None, out: Path | None = None, libraries: Sequence[Path] = ()) -> list[Path]:
     """Build FMI 2 FMUs with Model Exchange, CVODE co-simulation and sources, and return their paths.
 
     `model` is a built-in plant (`SeriesTruck` or `series-truck`), a file (`Tank.mo`), or a file or package
     folder with a class in it (`Plants:Plants.Tank`). Without it, all built-in plants are built.
     `out` is a folder. It defaults to the current one, and for built-in plants in a checkout to `fmus/`.
+    `libraries` are those that a model uses: each a .mo file, a package's folder, or a folder of libraries.
     """
     vehicles = [*built_in_models()]
     if model is not None:
         vehicles = [name for name in vehicles if name.lower() == model.replace("-", "").lower()]
         if not vehicles:
             source, name = _locate(model)
-            return [_build_user_model(source, name, Path(out or Path.cwd()))]
+            return [_build_user_model(source, name, Path(out or Path.cwd()), [*map(_library, libraries)])]
     in_checkout = (BUILT_IN_FMUS.parent / "pyproject.toml").is_file()
     folder = Path(out or (BUILT_IN_FMUS if in_checkout else Path.cwd()))
     _prepare(folder)
@@ -78,6 +80,20 @@ def _locate(model: str) -> tuple[Path, str]:
     return source, name
 
 
+def _library(given: Path) -> Path:
+    """Its file, or else a folder of libraries."""
+    path = Path(given).resolve()
+    if (path / "package.mo").is_file():
+        return path / "package.mo"
+    if not (
+        (path.suffix == ".mo" and path.is_file()) or any(path.glob("*.mo")) or any(path.glob("*/package.mo"))
+    ):
+        raise FmuEnvError(
+            f"--library: {given} is not a .mo file, a package's folder or a folder of libraries."
+        )
+    return path
+
+
 def _prepare(out: Path) -> None:
     """Make the output folder, unless OpenModelica is missing."""
     find_omc()
@@ -88,7 +104,7 @@ def _prepare(out: Path) -> None:
         raise FmuEnvError(f"Cannot write FMUs to the folder {out}: {error.strerror}.") from error
 
 
-def _build_user_model(source: Path, name: str, out: Path) -> Path:
+def _build_user_model(source: Path, name: str, out: Path, libraries: Sequence[Path]) -> Path:
     def is_alike(old: Path) -> bool:
         model = read_description(old)
         is_omcs = "openmodelica" in (model.generationTool or "").lower() and TUNED_ENTRY not in members(old)
@@ -99,6 +115,6 @@ def _build_user_model(source: Path, name: str, out: Path) -> Path:
     output = Output(out / f"{name.rpartition('.')[2]}.fmu", "a plant", origin)
     output.check([source], is_alike)
     with tempfile.TemporaryDirectory(prefix="fmu-env-") as folder, replacing(output.path) as draft:
-        output.stamp_archive(fmu := export_fmu(source, name, Path(folder)))
+        output.stamp_archive(fmu := export_fmu(source, name, Path(folder), libraries=libraries))
         shutil.copyfile(fmu, draft)
     return output.path

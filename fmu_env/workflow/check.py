@@ -6,14 +6,13 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from typing import Literal, NamedTuple
 
 import numpy as np
 
 from fmu_env.envs.batch import logger, most_envs
-from fmu_env.envs.vector import VectorEnv
 from fmu_env.envs.problem import Problem, TaskLike
 from fmu_env.envs.scripted_plant import ScriptedPlant
+from fmu_env.envs.vector import VectorEnv
 from fmu_env.errors import FmuEnvError
 from fmu_env.fmi.failure import culprit
 from fmu_env.fmi.probe.convergence import PROMISED_ERROR, REFINEMENT, deviations
@@ -21,6 +20,7 @@ from fmu_env.fmi.probe.trials import FEWEST_TICKS, Episode
 from fmu_env.task.signals import hidden_signals
 from fmu_env.task.task import Task
 from fmu_env.variables import Variable
+from fmu_env.workflow.finding import Finding
 from fmu_env.workflow.inspect_plant import INTERFACE_NAMES
 
 TRIAL_ENVS, TRIAL_SECONDS = 16, 1.0
@@ -32,12 +32,6 @@ ISOLATION = {
     "process": "Each instance needs its own process",
 }
 RENEWAL = {"instantiate": "a new instance", "reload": "a new copy of the library", "restart": "a new process"}
-
-
-class Finding(NamedTuple):
-    verdict: Literal["ok", "warning", "fault"]
-    topic: str
-    text: str
 
 
 def check(task: TaskLike) -> Iterator[Finding]:
@@ -61,9 +55,14 @@ def check(task: TaskLike) -> Iterator[Finding]:
                 yield Finding("warning", "replay", "With plant.repeatable = false, no runs can be compared.")
         topic = "episodes"
         yield from _task(bound)
-        if bound.observations:
-            with _no_warnings():
+        with _no_warnings():
+            if bound.observations:
                 yield from _episodes(problem)
+            if bound.file.vehicle and bound.file.actions:
+                from fmu_env.workflow.check_vehicle import vehicle_findings
+
+                topic = "vehicle"
+                yield from vehicle_findings(bound)
     except FmuEnvError as error:
         yield Finding("fault", topic, str(error))
 
@@ -204,7 +203,7 @@ def _effect(
 
 
 def _task(task: Task) -> Iterator[Finding]:
-    for section in ("actions", "observations", "reward"):
+    for section in ("actions",) if task.file.vehicle else ("actions", "observations", "reward"):
         if not getattr(task.file, section):
             yield Finding("warning", section, f"Training needs at least one entry under [{section}].")
     if hidden := hidden_signals(task):

@@ -12,7 +12,7 @@ from fmu_env.workflow.evaluate import baseline
 from fmu_env.workflow.export import export_controller
 from fmu_env.workflow.train import train
 
-TASK = "series-truck"
+TASK, STEPS = "series-truck", 40_000
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Demo:
 
 
 def demo(out: Path | None = None, seed: int = 0, steps: int | None = None, resume: bool = False) -> Demo:
-    run = train(TASK, seed=seed, steps=steps, out=out or unused_folder("demo"), resume=resume)
+    run = train(TASK, seed=seed, steps=steps or STEPS, out=out or unused_folder("demo"), resume=resume)
     rule = baseline(run, "rule", progress=True)
     controllers = export_controller(run, platforms=["host"])
     _, learned, _ = co_simulate(run.problem, controllers["pythonfmu"])

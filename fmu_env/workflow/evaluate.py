@@ -102,7 +102,9 @@ def traces(run: Run, variants: Sequence[Problem], seed: int, progress: bool) -> 
     reference = cast("Reference", run.agent())
     for problem in variants:
         cycles = problem.task().trip.cycles
-        with probing_bar(f"Planning {run.record.agent}{f' on {cycles[0].name}' if cycles else ''}", progress) as show:
+        with probing_bar(
+            f"Planning {run.record.agent}{f' on {cycles[0].name}' if cycles else ''}", progress
+        ) as show:
             episode, commands = reference.commands(problem, seed, show)
         yield drive(episode, RecordedCommands(commands), seed)
 

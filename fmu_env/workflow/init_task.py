@@ -3,7 +3,7 @@
 import keyword
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
@@ -15,6 +15,7 @@ from fmu_env.errors import TaskError
 from fmu_env.fmi.load.description import Description
 from fmu_env.task.expressions.names import OWN_NAMES
 from fmu_env.variables import Variable
+from fmu_env.vehicles.recognition import Match, trace_inputs, vehicle_signals
 from fmu_env.workflow.inspect_plant import declared_range, one_line, read_plant
 
 TICKS = 100
@@ -53,17 +54,29 @@ def _lines(description: Description, location: str) -> Iterator[str]:
     seen = outputs or [each for each in variables if each.causality == "local" and not each.is_fixed]
     parameters = [each for each in variables if each.is_settable and math.isfinite(each.start)]
     step, duration = _timing(description)
+    vehicle = vehicle_signals(variables)
+    trace = trace_inputs(inputs) if vehicle else {}
+    inputs = [each for each in inputs if each not in [match.variable for match in trace.values()]]
+    if vehicle:
+        own = description.fixed_step or 1.0
+        step = own * max(1, round(1 / own))
+        duration = step * max(1, round(duration / step))
 
-    yield f"# A first task for {one_line(description.path.name)}. Write the reward, and review each guess."
+    todo = "It looks like a hybrid. Review" if vehicle else "Write the reward, and review"
+    yield f"# A first task for {one_line(description.path.name)}. {todo} each guess."
     yield "# Then run `fmu-env check` and `fmu-env train` on this file."
     yield "\n[plant]"
     yield f"fmu = {_value(location)}"
     fixed = description.fixed_step if "me" not in description.interfaces else None
     multiple = f", a multiple of the FMU's own {fixed:g} s" if fixed else ""
     yield f"step = {step:.15g}  # the control period in seconds{multiple}"
-    yield f"duration = {duration:.15g}  # the length of an episode in seconds"
+    if not trace:
+        yield f"duration = {duration:.15g}  # the length of an episode in seconds"
     if description.start_time:
         yield f"# start_time = {description.start_time:.15g}  # the plant's clock at the start, as in the FMU"
+
+    if trace:
+        yield '\n[scenario]\ncycle = "udds"  # one that `fmu-env list` names, or a file'
 
     yield "\n# Each is fixed, or drawn at every reset, as in { uniform = [1, 2] }."
     yield "[parameters]"
@@ -72,15 +85,35 @@ def _lines(description: Description, location: str) -> Iterator[str]:
 
     yield '\n# Move here each input that the controller does not set, as in load = "10 * sin(time)".'
     yield "[inputs]"
+    for signal, (variable, factor, is_sure) in trace.items():
+        yield f"{_key(variable.name)} = {_scaled(signal, 1 / factor)}{_note(variable, _doubt(is_sure))}"
 
     yield "\n[actions]"
     if not inputs:
         yield "# The FMU has no numeric input, so there is nothing to train. Export it with one."
     yield from _listed(inputs, _action)
+    yield from _vehicle_lines(vehicle) if vehicle else _goal_lines(seen, bool(outputs))
 
+
+def _vehicle_lines(vehicle: Mapping[str, Match]) -> Iterator[str]:
+    yield "\n# In grams or joules, from 0 to 1, and in m/s and m. A hybrid needs no reward or observations."
+    yield "[vehicle]"
+    for key, (variable, factor, is_sure) in vehicle.items():
+        yield f"{key} = {_scaled(_expression(variable.name), factor)}{_note(variable, _doubt(is_sure))}"
+
+
+def _scaled(expression: str, factor: float) -> str:
+    return _value(expression if factor == 1 else f"{factor:.7g} * {expression}")
+
+
+def _doubt(is_sure: bool) -> str:
+    return "" if is_sure else "the factor is a guess"
+
+
+def _goal_lines(seen: Sequence[Variable], has_outputs: bool) -> Iterator[str]:
     yield "\n# What the controller sees. One with min and max is scaled to [-1, 1]."
     yield "[observations]"
-    if not outputs:
+    if not has_outputs:
         yield "# The FMU has no outputs. To connect a controller FMU, export it with these as outputs."
     yield from _listed(seen, _observation) if seen else ['time = "time"']
 

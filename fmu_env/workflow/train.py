@@ -17,8 +17,8 @@ from fmu_env.controllers.policy import Policy
 from fmu_env.controllers.registry import AGENTS, agent_name, agent_type, default_agent, short_name
 from fmu_env.controllers.torch_state import own_torch_state
 from fmu_env.envs.batch import most_envs
-from fmu_env.envs.vector import VectorEnv
 from fmu_env.envs.problem import Problem, TaskLike
+from fmu_env.envs.vector import VectorEnv
 from fmu_env.errors import PlantError, RunError, TaskError
 from fmu_env.export.graphs.policy_graph import traced
 from fmu_env.fmi.pool import workers_on

@@ -35,6 +35,7 @@ class Stage(NamedTuple):
     net_cost: Tensor
     flow: Tensor
     speed: Tensor
+    features: Tensor
 
 
 def network(inputs: int, hidden: Sequence[int], outputs: int) -> nn.Sequential:
@@ -143,14 +144,16 @@ class SdpActor(Actor):
             levels = self.leveller(self.level_inputs(observations, rank, soc)).reshape(rows, modes, -1)
             parts.insert(0, levels := levels.clamp(-1, 1))
         codes = torch.cat([*parts, torch.zeros(rows, modes, 2 * self.candidates.code_size)], dim=2)
-        cost, flow, speed = self.surrogate(observations[:, None, self.features], codes)
+        features = observations[:, None, self.features]
+        cost, flow, speed = self.surrogate(features, codes)
         gain = flow + self.surrogate.quadratic_loss(soc) * flow * flow
-        return Stage(levels, cost - self.price(rank) * gain, gain, speed)
+        return Stage(levels, cost - self.price(rank) * gain, gain, speed, features)
 
     def charged(self, stage: Stage, forbidden: Any) -> Tensor:
         """The net cost with that of falling behind the fastest mode."""
         speed = stage.speed - forbidden
-        return stage.net_cost + self.surrogate.shortfall_cost(speed.amax(dim=1, keepdim=True) - speed)
+        wanted = self.surrogate.wanted_speed(stage.features, speed.amax(dim=1, keepdim=True))
+        return stage.net_cost + self.surrogate.shortfall_cost(wanted - speed)
 
     def switch_costs(self, observations: Tensor) -> Tensor:
         """By held and next mode."""

@@ -23,10 +23,10 @@ from fmu_env.task.task import Task
 PASSES, MOST_STEPS_IN_PASS, FEWEST_STEPS_IN_PASS = 3, 100_000, 200
 FEWEST_ENVS, MOST_ENVS = 4, 256
 # The work on the model after the last pass, and the share of it after the others.
-MODEL_UPDATES, STAGE_UPDATES, POLICY_ROUNDS, GENERATIONS = 4_500, 2_400, 6, 70
+MODEL_UPDATES, STAGE_UPDATES, POLICY_ROUNDS, GENERATIONS = 3_000, 2_400, 6, 70
 EARLY_SHARE = 0.3
 # Fewer plant steps than this get less work in proportion.
-STEPS_FOR_ALL_WORK = 30_000
+STEPS_FOR_ALL_WORK = 90_000
 
 
 class SdpSettings(Settings):
@@ -74,7 +74,8 @@ class Sdp(Agent):
 
     def connect(self, make_envs: MakeEnvs, seed: int) -> None:
         self._random, self._first_soc = np.random.default_rng(seed), sensors.first_soc(self.task)
-        left = (self.budget or self.settings.steps) - self.steps
+        self._budget = self.budget or self.settings.steps
+        left = self._budget - self.steps
         self.done = bool(self.steps) and left < FEWEST_STEPS_IN_PASS
         self._passes = max(PASSES - len(self._experience.steps), -(-left // MOST_STEPS_IN_PASS), 1)
         self._passes = min(self._passes, max(left // FEWEST_STEPS_IN_PASS, 1))
@@ -93,9 +94,7 @@ class Sdp(Agent):
         with torch.no_grad():
             record.driving.append(driving.driving_of(task, actor, samples))
         self._passes -= 1
-        share = (EARLY_SHARE if self._passes else 1) * min(
-            (self.steps + samples.valid.size) / STEPS_FOR_ALL_WORK, 1
-        )
+        share = (EARLY_SHARE if self._passes else 1) * min(self._budget / STEPS_FOR_ALL_WORK, 1)
         figures = self._solve(share)
         self.steps += samples.valid.size
         self.done = not self._passes

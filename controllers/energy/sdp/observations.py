@@ -1,5 +1,7 @@
 """What `sdp` observes. Of the task's own observations, it takes only how far they look ahead."""
 
+import re
+
 import numpy as np
 
 from fmu_env.controllers.energy import sensors
@@ -13,7 +15,7 @@ MOST_PREVIEWS = 7
 
 
 def observations(task: Task) -> dict[str, Observation]:
-    vehicle, has_trace = sensors.vehicle_of(task), "speed" in task.trip.signal_names
+    vehicle, has_trace = sensors.vehicle_of(task), sensors.has_trace(task)
     surplus, slack = sensors.soc_course(task)
     course = {
         sensors.SLACK: slack,
@@ -24,8 +26,18 @@ def observations(task: Task) -> dict[str, Observation]:
     for index, seconds in enumerate(_preview_times(task)):
         course[f"{PREVIEW}_{index}"] = f"preview(cycle.speed, {seconds:.12g}) / {sensors.FAST_MPS}"
     common = sensors.with_sensors(task, features=True)
-    kept = {name: each for name, each in common.items() if name.startswith(sensors.PREFIX)}
-    return kept | {name: Observation(expr=text) for name, text in course.items()}
+    texts = {name: each.expr for name, each in common.items() if name.startswith(sensors.PREFIX)} | course
+    return {name: Observation(expr=_by_inputs(task, text)) for name, text in texts.items()}
+
+
+def _by_inputs(task: Task, text: str) -> str:
+    """Where a plant's input carries the trace, the controller needs no second port for it."""
+    for name, each in task.file.inputs.items():
+        if each.expr == "cycle.speed" or (each.expr == "cycle.acceleration" and each.hold):
+            text = re.sub(
+                rf"(?<!preview\(){re.escape(each.expr)}\b", f"var({name!r})".replace("\\", r"\\"), text
+            )
+    return text
 
 
 def preview_names(task: Task) -> list[str]:
@@ -37,6 +49,6 @@ def _preview_times(task: Task) -> list[float]:
     names = (CYCLE_SIGNAL.fullmatch(each.name) for each in signals(task.observations.values(), Source.CYCLE))
     seconds = [float(name["seconds"].replace("_", ".")) for name in names if name and name["seconds"]]
     ticks = int(max(seconds, default=0) / task.step + 1e-6)
-    if ticks < 2 or "speed" not in task.trip.signal_names:  # The acceleration tells of the first tick.
+    if ticks < 2 or not sensors.has_trace(task):  # The acceleration tells of the first tick.
         return []
     return [float(each) for each in task.step * np.unique(np.geomspace(2, ticks, MOST_PREVIEWS).round())]

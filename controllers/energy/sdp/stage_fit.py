@@ -18,7 +18,7 @@ MOST_TICKS, MOST_OPTIONS = 16_000, 3_000_000
 FACTORS = torch.exp(0.01 * torch.sinh(torch.linspace(-6.4, 5.4, 61)))
 DRAWS = 6
 # No switch is free, or the model's noise would make it chatter. In units of the actions' spread of cost.
-LEAST_SWITCH_COST = 0.02
+LEAST_SWITCH_COST = 0.05
 
 
 def fit_stage(actor: SdpActor, driving: Driving, updates: int) -> None:
