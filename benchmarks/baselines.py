@@ -30,8 +30,7 @@ def main(tasks: list[str]) -> None:
         run = fmu_env.train(task, "dp", out=Path("runs", "baselines", task), resume=True, progress=False)
         for cycle in builtin_cycles():
             dp, *rivals = fmu_env.evaluate(run, cycle, against=RIVALS, report=False)
-            optimum = run.agent().optimum(run.problem.on(cycle), 0)  # type: ignore[attr-defined]
-            error = 100 * (optimum.nominal.predicted_cost - optimum.nominal.cost) / optimum.scale
+            error = dp["dp_model_error_percent"]
             cost = f"{dp['fuel_g']:,.1f} g" if "fuel_g" in dp else f"{dp['energy_j'] / 3600:,.1f} Wh"
             row = [f"`{task}`", cycle, f"{cost} ({dp['soc_final']:.3f})", f"{error:z.2f}", *map(cell, rivals)]
             print(f"| {' | '.join(row)} |", flush=True)

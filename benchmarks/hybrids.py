@@ -17,8 +17,7 @@ from fmu_env.report.figures import Figures
 
 BUILT_IN = ("parallel-hev", "power-split", "fuel-cell", "battery-ultracap", "series-truck")
 PREVIEWS = ("parallel-hev-preview", "power-split-preview", "fuel-cell-preview")
-MODELS = {"MslHybrid": Path(__file__).parents[1] / "examples/own_hybrid/hybrid.toml"}
-MODELS["HybridVan"] = inputs.SOURCES / "HybridVan.toml"
+MODELS = {"MslHybrid": "MslHybridBare.toml", "HybridVan": "HybridVan.toml"}
 CYCLES = ("us06", "wltc_3b", "nedc")
 
 
@@ -28,7 +27,7 @@ def gap(results: list[Figures]) -> str:
 
 
 def row(name: str, agent: str, seeds: int, cycles: list[str]) -> str:
-    task = built(name, MODELS[name]) if name in MODELS else name
+    task = built(name, inputs.SOURCES / MODELS[name]) if name in MODELS else name
     by_seed, seconds = [], []
     for seed in range(seeds):
         out = Path("runs", "hybrids", f"{Path(name).name}-{agent}-{seed}")
@@ -38,7 +37,8 @@ def row(name: str, agent: str, seeds: int, cycles: list[str]) -> str:
     by_cycle = [gap([*each]) for each in zip(*by_seed, strict=True)]
     every = [result for each in by_seed for result in each]
     error = max(abs(each["dp_model_error_percent"]) for each in every)
-    cells = f"`{name}`", *by_cycle, gap(every), ", ".join(map(gap, by_seed)), f"{error:.2f}", f"{mean(seconds):.0f}"
+    means = *by_cycle, gap(every), ", ".join(map(gap, by_seed))
+    cells = f"`{name}`", *means, f"{error:.2f}", f"{mean(seconds):.0f}"
     return f"| {' | '.join(cells)} |"
 
 

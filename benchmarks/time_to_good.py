@@ -46,7 +46,9 @@ def ours(seed: int, folder: Path) -> Iterator[Attempt]:
     for power in range(20):
         synthesised.cache_clear()
         steps, started = round(2_500 * 2 ** (power / 2)), time.perf_counter()
-        run = fmu_env.train(TRUCK, seed=seed, steps=steps, out=folder / f"{seed}-{steps}", progress=False)
+        run = fmu_env.train(
+            TRUCK, "ppo", seed=seed, steps=steps, out=folder / f"{seed}-{steps}", progress=False
+        )
         seconds = time.perf_counter() - started
         gap = fmu_env.evaluate(run, against="dp", report=False)[0]["gap_to_dp_percent"]
         yield steps, seconds, read_metrics(run.folder)["seconds"][-1], gap
@@ -95,7 +97,7 @@ def main() -> None:
     print("| Learner | Median, s | Each seed |\n|---|--:|---|")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        fmu_env.train(TRUCK, steps=1, out=folder / "warm-up", progress=False)
+        fmu_env.train(TRUCK, "ppo", steps=1, out=folder / "warm-up", progress=False)
         learners = {"fmu-env `ppo`": lambda seed: ours(seed, folder)}
         learners |= {f"Stable-Baselines3 {n}": lambda seed, n=n: theirs(n, seed, folder) for n in PEERS}
         for label, attempts in learners.items():

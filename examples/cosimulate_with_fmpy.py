@@ -36,7 +36,10 @@ class Unit:
 
 def drive(truck: Unit, controller: Unit, speeds: np.ndarray, substeps: int) -> None:
     """`speeds` has a value for each second, which holds for that second, as in training."""
-    controller["trip_distance"], controller["trip_duration"] = np.trapezoid(speeds), len(speeds) - 1
+    distances = np.append(0, np.cumsum(speeds[1:] + speeds[:-1]) / 2)
+    for name, value in {"trip_distance": distances[-1], "trip_duration": len(speeds) - 1}.items():
+        if name in controller.variables:
+            controller[name] = value
     for unit in (truck, controller):
         unit.fmu.enterInitializationMode()
         unit.fmu.exitInitializationMode()
@@ -45,7 +48,7 @@ def drive(truck: Unit, controller: Unit, speeds: np.ndarray, substeps: int) -> N
         time, second = step / substeps, step // substeps
         truck["v_ref"], truck["a_ref"] = speeds[second], speeds[second + 1] - speeds[second]
         for name in inputs:
-            controller[name] = truck[name]
+            controller[name] = distances[second] if name == "cycle_distance" else truck[name]
         controller.fmu.doStep(time, 1 / substeps)
         for name in outputs:
             truck[name] = controller[name]

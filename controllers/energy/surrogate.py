@@ -161,7 +161,9 @@ class Surrogate(nn.Module):
 
     def wanted_speed(self, features: Tensor, fastest: Tensor) -> Tensor:
         """The most that an allowed action gains, but no more than catches up: creeping ahead is no merit."""
-        return (torch.minimum(fastest, features[..., self._lag]) if self._has_trace else fastest) - SPEED_ERROR
+        return (
+            torch.minimum(fastest, features[..., self._lag]) if self._has_trace else fastest
+        ) - SPEED_ERROR
 
     def shortfall_cost(self, shortfall: Tensor) -> Tensor:
         price = SHORTFALL_WEIGHT * self.price * self.scales[1] / self._step

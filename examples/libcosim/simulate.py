@@ -14,8 +14,6 @@ from libcosimpy.CosimSlave import CosimLocalSlave
 from fmu_env.catalog import builtin_plants
 from fmu_env.task.cycles import load_cycle
 
-TRACE = ("v_ref", "a_ref")
-
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("controller", type=Path, help="the controller FMU, of either kind")
 parser.add_argument("--substeps", type=int, default=10, help="the master's steps in a second")
@@ -23,6 +21,12 @@ arguments = parser.parse_args()
 
 lap = load_cycle("hwfet", Path()).columns["speed"]
 speeds = np.append(np.tile(lap[:-1], 10), lap[-1])  # One for each second.
+trace = {
+    "v_ref": speeds,
+    "a_ref": np.diff(speeds),
+    "grade": 0 * speeds,
+    "cycle_distance": np.append(0, np.cumsum(speeds[1:] + speeds[:-1]) / 2),
+}
 
 log_output_level(CosimLogLevel.WARNING)  # By default it prints every FMI call.
 execution = CosimExecution.from_step_size(10**9 // arguments.substeps)  # In nanoseconds.
@@ -42,7 +46,7 @@ def in_truck(*names: str) -> list[int]:
 for name, variable in controller_variables.items():
     own = (controller, variable.valueReference)
     connect = getattr(execution, f"connect_{variable.type.lower()}_variables")
-    if name in TRACE:
+    if name in trace:
         continue  # It comes from the cycle.
     if variable.causality == "input":
         connect(truck, *in_truck(name), *own)
@@ -56,11 +60,12 @@ for name, variable in controller_variables.items():
 cycle, observer = CosimManipulator.create_override(), CosimObserver.create_last_value()
 execution.add_manipulator(cycle)
 execution.add_observer(observer)
-trace_inputs = [controller_variables[name].valueReference for name in TRACE]
-for speed, acceleration in zip(speeds, np.diff(speeds), strict=False):
+for second in range(len(speeds) - 1):
     # The trace holds for each second, as in training.
-    cycle.slave_real_values(truck, in_truck(*TRACE), [speed, acceleration])
-    cycle.slave_real_values(controller, trace_inputs, [speed, acceleration])
+    for slave, variables in ((truck, truck_variables), (controller, controller_variables)):
+        names = trace.keys() & variables.keys()
+        references = [variables[name].valueReference for name in names]
+        cycle.slave_real_values(slave, references, [trace[name][second] for name in names])
     if not execution.step(arguments.substeps):
         raise SystemExit("libcosim could not take a step.")
 

@@ -30,19 +30,26 @@ lap = load_cycle("hwfet", Path()).columns["speed"]
 speeds = np.append(np.tile(lap[:-1], 10), lap[-1])  # One for each second.
 # In training the trace holds for each second. OMSimulator interpolates, so each value gets two rows.
 times = np.add.outer(np.arange(len(speeds)), [-0.001, 0.998]).ravel()
-table = np.column_stack([times, speeds.repeat(2), np.diff(speeds, append=speeds[-1]).repeat(2)])
-np.savetxt(folder / "cycle.csv", table, "%.12g", ",", header="time,v_ref,a_ref", comments="")
+trace = {
+    "v_ref": speeds,
+    "a_ref": np.diff(speeds, append=speeds[-1]),
+    "grade": 0 * speeds,
+    "cycle_distance": np.append(0, np.cumsum(speeds[1:] + speeds[:-1]) / 2),
+}
+table = np.column_stack([times, *(values.repeat(2) for values in trace.values())])
+np.savetxt(folder / "cycle.csv", table, "%.12g", ",", header=",".join(["time", *trace]), comments="")
 
 variables = fmpy.read_model_description(arguments.controller).modelVariables
-variables = [variable for variable in variables if variable.name not in ("v_ref", "a_ref")]
-settings = {
-    "step": 1 / arguments.substeps,
-    "stop_time": len(speeds) - 1,
-    "trip_distance": np.trapezoid(speeds),
+sides = {variable.name: variable.causality for variable in variables}
+trip = {"trip_distance": np.trapezoid(speeds), "trip_duration": len(speeds) - 1}
+tables = {
+    "trace": [f'"{name}"' for name in trace if name in sides],
+    "inputs": [f'"{name}"' for name, side in sides.items() if side == "input" and name not in trace],
+    "outputs": [f'"{name}"' for name, side in sides.items() if side == "output"],
+    "parameters": [f"{name} = {value}" for name, value in trip.items() if name in sides],
 }
-for side in ("input", "output"):
-    names = (f'"{variable.name}"' for variable in variables if variable.causality == side)
-    settings[f"{side}s"] = "{" + ", ".join(names) + "}"
+settings = {"step": 1 / arguments.substeps, "stop_time": len(speeds) - 1}
+settings |= {name: "{" + ", ".join(entries) + "}" for name, entries in tables.items()}
 (folder / "settings.lua").write_text("".join(f"{name} = {value}\n" for name, value in settings.items()))
 
 raise SystemExit(subprocess.run(["OMSimulator", "truck.lua"], cwd=folder).returncode)

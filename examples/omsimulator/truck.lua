@@ -1,6 +1,6 @@
 -- The truck, its controller and the cycle as one system, which is saved as truck.ssp and then simulated.
 -- simulate.py puts the files that this needs beside it.
-dofile("settings.lua") -- step, stop_time, trip_distance, and the controller's inputs from the truck and outputs
+dofile("settings.lua") -- step, stop_time, and the controller's trace, other inputs, outputs and parameters
 
 local function check(status) assert(status == 0, "OMSimulator refused a call") end
 local function connect(from, to, names)
@@ -16,11 +16,10 @@ check(oms_addSubModel("trip.system.cycle", "cycle.csv"))
 check(oms_addSubModel("trip.system.truck", "SeriesTruck.fmu"))
 check(oms_addSubModel("trip.system.controller", "controller.fmu"))
 connect("cycle", "truck", {"v_ref", "a_ref"})
-connect("cycle", "controller", {"v_ref", "a_ref"})
+connect("cycle", "controller", trace)
 connect("truck", "controller", inputs)
 connect("controller", "truck", outputs)
-check(oms_setReal("trip.system.controller.trip_distance", trip_distance))
-check(oms_setReal("trip.system.controller.trip_duration", stop_time))
+for name, value in pairs(parameters) do check(oms_setReal("trip.system.controller." .. name, value)) end
 
 check(oms_setStopTime("trip", stop_time))
 check(oms_setFixedStepSize("trip.system", step))

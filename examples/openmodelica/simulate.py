@@ -48,9 +48,11 @@ speeds = ", ".join(map(repr, lap[:-1].tolist()))
 
 variables = fmpy.read_model_description(arguments.controller).modelVariables
 inputs = [variable.name for variable in variables if variable.causality == "input"]
-equations = "".join(f"  controller.{name} = truck.{name};\n" for name in inputs)
+sources = {name: name if name == "cycle_distance" else f"truck.{name}" for name in inputs}
+equations = "".join(f"  controller.{name} = {source};\n" for name, source in sources.items())
+trip = ", ".join(f"{each.name} = {each.name}" for each in variables if each.name.startswith("trip_"))
 (folder / "ClosedLoop.mo").write_text(
-    f"model ClosedLoop\n  extends Trip;\nequation\n{equations}end ClosedLoop;\n"
+    f"model ClosedLoop\n  extends Trip(controller({trip}));\nequation\n{equations}end ClosedLoop;\n"
 )
 
 raise SystemExit(subprocess.run(["omc", "simulate.mos"], cwd=folder).returncode)

@@ -68,6 +68,7 @@ def demo(
     for runtime, path in result.controllers.items():
         print(f"Controller ({runtime}): {path}")
     print(f"Plot: {result.plot}")
+    print(f"To compare it with a rule and the optimum: fmu-env evaluate {result.run} --against rule,dp")
 
 
 @app.command("list")
@@ -96,7 +97,7 @@ def train(
     task: TaskName,
     agent: Annotated[
         str | None,
-        Option(help="See `fmu-env list`, or package.module:Class; by default ppo, or sdp for a hybrid."),
+        Option(help="See `fmu-env list`, or module:Class; by default ppo, or sdp for a hybrid."),
     ] = None,
     seed: Annotated[int | None, Option(min=0, help="By default 0.")] = None,
     steps: Steps = None,

@@ -56,7 +56,8 @@ setCommandLineOptions("--fmiFlags=s:cvode");
 {_loading(libraries)}loaded := loadFile({modelica_string(source.as_posix())});
 print(getErrorString());
 if not loaded then exit(1); end if;
-built := buildModelFMU({name}, version="2.0", fmuType="me_cs", fileNamePrefix="{stem}", platforms={platforms});
+built := buildModelFMU({name}, version="2.0", fmuType="me_cs", fileNamePrefix="{stem}",
+  platforms={platforms});
 errors := getErrorString();
 print(errors);
 // An unbalanced model may fail without a message.

@@ -1,6 +1,5 @@
 """A picture of an episode: the panels of the task's [plot] table, or its observations and commands."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -37,12 +36,10 @@ def _observation_title(task: Task, name: str) -> str:
     return f"{name}, observed" if name in task.file.actions else name
 
 
-def write_plot(traces: Mapping[str, Trace], path: Path) -> None:
-    """Draws the first controller. The others join it in panels that have one line."""
+def write_plot(controller: str, own: Trace, path: Path) -> None:
     import matplotlib
     from matplotlib.figure import Figure
 
-    (own_name, own), *others = traces.items()
     shown = dict(list(panels(own).items())[:MAX_PANELS])
     middle = len(own.time) // 2
     spans = [slice(None)]
@@ -55,24 +52,18 @@ def write_plot(traces: Mapping[str, Trace], path: Path) -> None:
             len(shown), len(spans), sharex="col", squeeze=False, width_ratios=[3, 2][: len(spans)]
         )
         for row, (title, lines) in zip(grid, shown.items(), strict=True):
-            curves = {name: (own.time, values) for name, values in lines.items()}
-            if len(lines) == 1 and others:
-                curves = {
-                    name: (each.time, next(iter(panels(each)[title].values())))
-                    for name, each in traces.items()
-                }
             for axes, span in zip(row, spans, strict=True):
-                for name, (time, values) in curves.items():
-                    axes.plot(time[span], values[span], label=name, linewidth=0.9)
+                for name, values in lines.items():
+                    axes.plot(own.time[span], values[span], label=name, linewidth=0.9)
                 axes.grid(alpha=0.3)
             row[0].set_ylabel(title)
-            if len(curves) > 1:
+            if len(lines) > 1:
                 row[0].legend(
-                    loc="lower left", bbox_to_anchor=(0, 1), ncols=len(curves), frameon=False, borderaxespad=0
+                    loc="lower left", bbox_to_anchor=(0, 1), ncols=len(lines), frameon=False, borderaxespad=0
                 )
         for axes in grid[-1]:
             axes.set_xlabel("Time (s)")
         trip = f", {own.task.repeat} x {own.cycle}" if own.cycle else ""
-        figure.suptitle(f"{own_name} on {own.task.file.name}{trip}")
+        figure.suptitle(f"{controller} on {own.task.file.name}{trip}")
         with replacing(path) as draft:
             figure.savefig(draft, dpi=110)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fmu_env.catalog import builtin_tasks
-from fmu_env.controllers.registry import default_agent
+from fmu_env.controllers.registry import DEFAULT_AGENT, default_agent
 from fmu_env.envs.problem import Problem
 from fmu_env.errors import FmuEnvError, TaskError
 from fmu_env.runs.agent_setup import agent_settings
@@ -94,7 +94,7 @@ def _trial(variant: Variant, seed: int, folder: Path | None) -> Trial:
     if not (pattern := recipe.training.start_from):
         return Trial(variant, seed, folder / f"seed-{seed}")
     try:
-        agent = recipe.training.agent or default_agent(recipe.problem.file)
+        agent = recipe.training.agent or DEFAULT_AGENT
         source = find_start(pattern, recipe.study_folder, agent, seed, variant.labels)
         digest = start_of(source).checkpoint_sha256[:10]
     except FmuEnvError as error:
@@ -117,6 +117,10 @@ def _recipe(study: StudyFile, choices: Sequence[Choice]) -> Recipe:
     folders = tuple(dict.fromkeys([*base.folders, folder]))
     problem = Problem(validate(TaskFile, table, "").changed(path=base.path, name=base.name, folders=folders))
 
+    # Studies compare rewards and conversions, of which a hybrid's default agent takes no notice.
+    default = DEFAULT_AGENT if problem.file.reward else default_agent(problem.file)
+    training = training.changed(agent=training.agent or default)
+
     cycles = [anchored(cycle, folder) for cycle in study.evaluation.cycles or ()]
     evaluation = study.evaluation.model_copy(update={"cycles": cycles or None})
     driven = [
@@ -137,7 +141,7 @@ def _recipe(study: StudyFile, choices: Sequence[Choice]) -> Recipe:
 
 
 def _training_digest(problem: Problem, training: TrainingOptions) -> str:
-    agent, file = training.agent or default_agent(problem.file), problem.file
+    agent, file = training.agent or DEFAULT_AGENT, problem.file
     settings = agent_settings(problem, agent, training.settings).model_dump(mode="json")
     second = file.agents.get(file.conversion.second_agent or "") if file.conversion else None
     facts: list[object] = [

@@ -85,20 +85,15 @@ def _motion(task: Task, vehicle: Vehicle, run: Samples) -> Iterator[Finding]:
     speed, lag = run.signals[:-1, 0, SPEED], run.observations[:, 0, sensors.columns(task, [sensors.LAG])[0]]
     error, usual = np.abs(lag).mean(), np.abs(speed + lag).mean()
     if usual and sensors.has_trace(task):
-        text = f"The speed is {error:.2g} m/s from the cycle's on average, and {speed.mean() / usual:.2f} times it."
+        text = f"The speed is {error:.2g} m/s from the cycle's on average"
         advice = "vehicle.speed must be in m/s, and [inputs] must give the plant the cycle in its own unit."
-        # Poor actions slow a vehicle, but seldom so much.
-        yield (
-            Finding("ok", "following", text)
-            if error < TRACKING_ERROR * usual
-            else Finding(
-                "warning" if error < 3 * TRACKING_ERROR * usual else "fault", "following", f"{text} {advice}"
-            )
-        )
-    covered, expected = (
-        run.signals[-2, 0, DISTANCE] - run.signals[0, 0, DISTANCE],
-        np.trapezoid(speed) * task.step,
-    )
+        if error < TRACKING_ERROR * usual:
+            yield Finding("ok", "following", f"{text}.")
+        else:  # Poor actions slow a vehicle, but seldom by three times as much.
+            text = f"{text}, and {speed.mean() / usual:.2f} times it. {advice}"
+            yield Finding("warning" if error < 3 * TRACKING_ERROR * usual else "fault", "following", text)
+    covered = run.signals[-2, 0, DISTANCE] - run.signals[0, 0, DISTANCE]
+    expected = np.trapezoid(speed) * task.step
     if vehicle.distance and abs(covered - expected) > TRACKING_ERROR * abs(expected):
         text = f"It grew by {covered:,.4g}, where the speed gives {expected:,.4g} m. It must be in metres."
         yield Finding("fault", "distance", text)

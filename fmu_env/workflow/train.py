@@ -12,9 +12,17 @@ from typing import Any
 import numpy as np
 import torch
 
+from fmu_env.catalog import builtin_tasks
 from fmu_env.controllers.agent import Agent
 from fmu_env.controllers.policy import Policy
-from fmu_env.controllers.registry import AGENTS, agent_name, agent_type, default_agent, short_name
+from fmu_env.controllers.registry import (
+    AGENTS,
+    DEFAULT_AGENT,
+    agent_name,
+    agent_type,
+    default_agent,
+    short_name,
+)
 from fmu_env.controllers.torch_state import own_torch_state
 from fmu_env.envs.batch import most_envs
 from fmu_env.envs.problem import Problem, TaskLike
@@ -54,8 +62,7 @@ def train(
     """Train or calibrate a controller, and return its run.
 
     Args:
-        agent: by default "ppo", or "sdp" for a vehicle without a reward. Your own is a class, or
-            "package.module:Class".
+        agent: by default "ppo", or "sdp" for a hybrid. Your own is a class, or "package.module:Class".
         seed: 0 unless given. The same seed and steps give the same run.
         steps, minutes: the budget, whichever is spent first. With neither, the agent's own steps.
         out: the run folder. By default a new one under ./runs.
@@ -105,9 +112,20 @@ def opened_run(
             if (steps or minutes) and (steps, minutes) != (run.record.steps, run.record.minutes):
                 run.update(steps=steps, minutes=minutes, finished=False)
         else:
+            if not agent:
+                _say_what_is_unused(problem, chosen)
             source = Run(start_from) if start_from else None
             run = _begin(folder, problem, chosen, seed or 0, steps, minutes, settings or {}, source)
         yield run
+
+
+def _say_what_is_unused(problem: Problem, default: str) -> None:
+    file = problem.file
+    if default != DEFAULT_AGENT and file.reward and file.name not in builtin_tasks():
+        logging.getLogger("fmu_env").warning(
+            "A hybrid's default agent, %s, minimises fuel or energy. To train on [reward], give --agent %s.",
+            *(default, DEFAULT_AGENT),
+        )
 
 
 def _begin(

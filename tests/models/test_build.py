@@ -182,3 +182,18 @@ def test_rebuilt_truck_behaves_like_the_committed_one(
     )
     assert rebuilt["fuel_used"] > 0
     assert rebuilt.tolist() == pytest.approx(committed.tolist(), rel=1e-4)
+
+
+@needs_omc
+@pytest.mark.parametrize("given", ["libraries", "libraries/Parts"])
+def test_a_library_is_found_with_those_beside_it(given, tmp_path):
+    (tmp_path / "libraries/Parts").mkdir(parents=True)
+    (tmp_path / "libraries/Base.mo").write_text("package Base constant Real rate = 2; end Base;")
+    (tmp_path / "libraries/Parts/package.mo").write_text(
+        "package Parts model Lag Real x(start = 1); equation der(x) = -Base.rate*x; end Lag; end Parts;"
+    )
+    model = tmp_path / "Plant.mo"
+    model.write_text("model Plant\n  Parts.Lag lag;\nend Plant;")
+    with pytest.raises(FmuEnvError, match=r"(?s)Plant.mo:2: Error: Class Parts.Lag not found.*--library"):
+        build(str(model), tmp_path)
+    assert build(str(model), tmp_path, [tmp_path / given]) == [tmp_path / "Plant.fmu"]

@@ -8,7 +8,7 @@ import pytest
 
 from fmu_env.controllers import adp
 from fmu_env.controllers.energy import identification
-from fmu_env.controllers.registry import DEFAULT_AGENT, agent_name
+from fmu_env.controllers.registry import agent_name, default_agent
 from fmu_env.envs.problem import Problem
 from fmu_env.runs.agent_setup import agent_settings
 from fmu_env.runs.run import RECORD, Run
@@ -27,8 +27,9 @@ def shrink_budgets(patch):
     _shrink_trainings(patch)
     _shrink_studies(patch)
     _drive_each_cycle_once(patch)
-    patch.setattr(identification, "STEPS_IN_PASS", 0)
-    patch.setattr(identification, "FITS", ((200, 1e-2),))
+    patch.setattr(identification, "VEHICLE_PASSES", ((0, True, 200, 1e-2),))
+    patch.setattr(identification, "TRIP_STEPS", 0)
+    patch.setattr(identification, "TRIP_FITS", ((30, 3e-3),))
 
 
 def _drive_each_cycle_once(patch):
@@ -50,8 +51,9 @@ def _shrink_trainings(patch):
 
     def brief(task, agent=None, **options):
         out = options.get("out")
-        begun = Run(out).record.agent if out and Path(out, RECORD).exists() else DEFAULT_AGENT
-        small = _small(Problem.load(task), agent_name(agent or begun), options.get("settings") or {})
+        problem = Problem.load(task)
+        begun = Run(out).record.agent if out and Path(out, RECORD).exists() else default_agent(problem.file)
+        small = _small(problem, agent_name(agent or begun), options.get("settings") or {})
         return whole(task, agent, **options | small)
 
     for module in (train, demo):
@@ -79,7 +81,7 @@ def _shrink_studies(patch):
 def _small_variant(variant):
     assert variant.recipe, f"{variant.name}: {variant.error}"
     recipe, training = variant.recipe, variant.recipe.training
-    small = _small(recipe.problem, training.agent or DEFAULT_AGENT, training.settings)
+    small = _small(recipe.problem, training.agent, training.settings)
     return replace(variant, recipe=replace(recipe, training=training.model_copy(update=small)))
 
 

@@ -1,5 +1,6 @@
 """Files that the manual's examples take the reader to have, by the name under which they appear."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -45,9 +46,10 @@ def _short_study(path):
 GIVENS = {
     "Engine.fmu": _engine,
     "Plants": _package,
+    "libraries": lambda path: path.symlink_to(Path(os.environ["OPENMODELICALIBRARY"]).resolve()),
     "policy.onnx": _truck_policy,
     "HHDDT_CRUISE.csv": lambda path: shutil.copy(CHECKOUT / "models/cycles/hwfet.csv", path),
     "runs/demo": lambda path: fmu_env.train("series-truck", out=path),
-    "runs/parallel-hev-ppo": lambda path: fmu_env.train("parallel-hev", out=path),
+    "runs/parallel-hev-ppo": lambda path: fmu_env.train("parallel-hev", "ppo", out=path),
     "runs/short-study": _short_study,
 }

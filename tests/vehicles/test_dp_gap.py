@@ -13,6 +13,7 @@ def optimum(soc=0.165, outlasts=False):
     return SimpleNamespace(
         nominal=SimpleNamespace(cost=10_000, soc=soc, distance=1_000, duration=9),
         scale=10_000,
+        model_error=-20,
         store_outlasts_trip=outlasts,
         cost_at=lambda end: 10_000 + 50_000 * (end - soc),
     )
@@ -28,6 +29,7 @@ def test_the_gap_is_taken_at_the_runs_own_final_soc():
     assert result["valid"]
     assert result["gap_to_dp_percent"] == pytest.approx(1)
     assert result["raw_gap_to_dp_percent"] == pytest.approx(6)
+    assert result["dp_model_error_percent"] == pytest.approx(-0.2)
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ def command(*words, check=True):
 def in_the_env(demo):
     """The fuel in grams and the final SOC of the torch policy, through Gymnasium."""
     policy = fmu_env.Run(demo[0]).policy()
-    with closing(fmu_env.make("series-truck", record=["fuel_used", "soc"])) as env:
+    with closing(fmu_env.make(demo[0], record=["fuel_used", "soc"])) as env:
         (observation, info), over = env.reset(), False
         while not over:
             observation, _, terminated, truncated, info = env.step(policy.act(observation, info))
@@ -35,12 +35,12 @@ def in_the_env(demo):
 def test_the_demos_controller_is_acceptable_and_beats_the_rule(demo, in_the_env):
     folder, printed = demo
     learned, rule = json.loads(command("evaluate", folder, "--against", "rule", "--json").stdout)
-    assert (learned["controller"], rule["controller"], learned["cycle"]) == ("ppo", "rule", "hwfet")
+    assert (learned["controller"], rule["controller"], learned["cycle"]) == ("sdp", "rule", "hwfet")
     assert (learned["fuel_g"], learned["soc_final"]) == in_the_env
     for result in (learned, rule):
         assert 0.15 <= result["soc_final"] <= 0.18 and result["limit_violations"] == 0
         assert 10_000 < result["fuel_corrected_g"] < 16_000
-        assert f"{result['fuel_g']:,.0f}" in printed and f"{result['soc_final']:.4f}" in printed
+    assert f"{learned['fuel_g']:,.0f}" in printed and f"{learned['soc_final']:.4f}" in printed
     assert learned["fuel_corrected_g"] < rule["fuel_corrected_g"]
     assert learned["engine_starts"] <= learned["duration_s"] / 60
     assert (folder / "demo.png").stat().st_size > 50_000

@@ -7,29 +7,13 @@ import numpy as np
 import pytest
 
 import fmu_env
-from fmu_env.controllers.energy import planned_trip
+from fmu_env.controllers.energy import identification, planned_trip
 
 from support.tasks import write_task
 
 
 @pytest.fixture(scope="module")
-def identified_once():
-    """A finer grid would repeat the seeded identification of its trip, which takes most of the time."""
-    identify, known = planned_trip.identify, {}
-
-    def remembered(problem, candidates, seed):
-        key = problem.file.model_dump_json(), problem.plant.digest, len(candidates.levels), seed
-        if key not in known:
-            known[key] = identify(problem, candidates, seed)
-        return known[key]
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(planned_trip, "identify", remembered)
-        yield
-
-
-@pytest.fixture(scope="module")
-def parallel(tmp_path_factory, identified_once):
+def parallel(tmp_path_factory):
     return fmu_env.train("parallel-hev", "dp", out=tmp_path_factory.mktemp("dp") / "run", progress=False)
 
 
@@ -70,16 +54,38 @@ def test_a_trip_is_identified_once_whatever_the_reward(parallel, tmp_path, monke
     assert second["return"] == pytest.approx(first["return"] + first["duration_s"])
 
 
+def test_a_new_cycle_takes_few_steps_shows_progress_and_goes_on_after_a_stop(parallel, monkeypatch, capsys):
+    fmu_env.evaluate(parallel, report=False)
+    driven, stopped, probe = [], [], identification.probe
+
+    def counted(*arguments):
+        if len(driven) == 1 and not stopped:
+            stopped.append(True)
+            raise KeyboardInterrupt
+        samples = probe(*arguments)
+        driven.append(samples.valid.size)
+        return samples
+
+    for module in (identification, planned_trip):
+        monkeypatch.setattr(module, "probe", counted)
+    with pytest.raises(KeyboardInterrupt):
+        fmu_env.evaluate(parallel, "hwfet", report=False)
+    (dp,) = fmu_env.evaluate(parallel, "hwfet", report=False, progress=True)
+    assert len(driven) == len(identification.TRIP_FITS) + 2 and sum(driven) + dp["duration_s"] <= 50_000
+    assert abs(dp["dp_model_error_percent"]) < 0.5
+    assert "Planning dp on hwfet 90%" in capsys.readouterr().err
+
+
 def test_a_reference_does_not_export(parallel):
     with pytest.raises(fmu_env.RunError, match="only evaluates"):
         fmu_env.export_controller(parallel)
 
 
 def test_on_the_truck_ecms_is_near_dp_and_dp_near_the_published_fuel(demo):
-    ppo, ecms, dp = fmu_env.evaluate(demo[0], against="ecms,dp", report=False)
+    sdp, ecms, dp = fmu_env.evaluate(demo[0], against="ecms,dp", report=False)
     assert 10_000 < dp["fuel_g"] < 16_000
     assert 0 < ecms["gap_to_dp_percent"] < 1
-    assert ppo["gap_to_dp_percent"] > 0
+    assert sdp["gap_to_dp_percent"] > 0
 
 
 def test_where_the_battery_outlasts_the_trip_fuel_is_judged_by_the_charge_that_it_leaves(tmp_path):
@@ -130,7 +136,7 @@ def test_no_sequence_of_commands_beats_dp_on_the_real_plant(tmp_path):
     ("old", "new", "message"),
     [
         ('soc = "soc"\n', 'soc = "100 * soc"\n', "vehicle.soc: this must be a share"),
-        ('"1000 * fuel_used"', '"-1000 * fuel_used"', "no action trades fuel_g for soc"),
+        ('"1000 * fuel_used"', '"-1000 * fuel_used"', "no action trades the cost for soc"),
         (
             "values = [0.4, 0.8] }",
             "values = [0.4] }\n[limits]\nsoc = { min = 0.55 }",

@@ -8,7 +8,8 @@ import pytest
 import torch
 
 import fmu_env
-from fmu_env.controllers.energy.sdp import agent, driving, mode_values
+from fmu_env.controllers.energy import masks, variety
+from fmu_env.controllers.energy.sdp import agent, mode_values
 from fmu_env.controllers.energy.sdp.observations import preview_names
 from fmu_env.envs.problem import Problem
 from fmu_env.runs.agent_setup import fitted
@@ -49,7 +50,7 @@ def run(tmp_path_factory):
 @pytest.mark.xdist_group("sdp")
 def test_it_comes_near_dp_within_its_budget_and_does_not_chatter(run):
     own, dp = fmu_env.evaluate(run, against="dp", report=False)
-    assert own["valid"] and -0.3 < own["gap_to_dp_percent"] < 3
+    assert own["valid"] and -0.1 < own["gap_to_dp_percent"] < 3
     assert own["engine_starts"] <= dp["engine_starts"] + 8
     assert 0.95 * STEPS < run.agent().steps <= STEPS
 
@@ -60,7 +61,7 @@ def test_both_fmus_drive_as_it_was_evaluated(run, tmp_path):
     for path in fmu_env.export_controller(run, out=tmp_path, platforms=["host"]).values():
         variables = fmpy.read_model_description(path).modelVariables
         inputs = {each.name for each in variables if each.causality == "input"}
-        assert inputs == {"soc", "speed", "v_ref", "a_ref", "cycle_speed", "cycle_acceleration"}
+        assert inputs == {"soc", "speed", "v_ref", "a_ref"}
         (driven,) = fmu_env.cosim(run, path)
         assert driven["fuel_g"] == pytest.approx(evaluated["fuel_g"], rel=1e-4)
 
@@ -86,7 +87,7 @@ def test_it_takes_only_the_preview_from_a_tasks_observations_and_gives_them_back
 
 
 def test_the_masks_of_modes_that_were_not_held_are_the_environments():
-    problem = driving.probed_problem(fitted(Problem.load("parallel-hev"), "sdp").task())
+    problem = variety.varied(fitted(Problem.load("parallel-hev"), "sdp").task())
     with fmu_env.make(problem, training=True) as env:
         candidates, random = agent.SdpActor(env.task).candidates, np.random.default_rng(0)
         (observation, info), rows, held = env.reset(seed=0), [], 0
@@ -97,9 +98,10 @@ def test_the_masks_of_modes_that_were_not_held_are_the_environments():
             observation, *_, info = env.step({"continuous": [0], "discrete": candidates.modes[held]})
     observations, helds, expected = (np.array(each[1:]) for each in zip(*rows, strict=True))
     # The held gear is hidden, so it must come from the mode.
-    names = [f"ems_mask_{i}" for i, each in enumerate(driving._mask_signals(env.task)) if each.name == "gear"]
+    names = [name for name, each in masks.mask_observations(env.task).items() if "gear" in each.expr]
+    assert names
     observations[:, [list(env.task.observations).index(name) for name in names]] = np.nan
-    table = driving._allowed(env.task, candidates, torch.from_numpy(observations)).numpy()
+    table = masks.allowed_switches(env.task, candidates, torch.from_numpy(observations)).numpy()
     assert (table[np.arange(len(helds)), helds] == expected).all() and not expected.all()
 
 

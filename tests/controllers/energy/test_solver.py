@@ -32,7 +32,8 @@ def made_up(seed):
         quadratic_loss=np.zeros(3),
         bounds=np.array([0.0, 1.0]),
     )
-    return TripModel(tables, SOCS, np.tile([0.5, plans.FINAL_SLACK, 0], (TICKS, 1)), PRICE, 0.5, 0)
+    modes, course = (np.tile(each, (TICKS, 1)) for each in (range(MODES), [0.5, plans.FINAL_SLACK, 0]))
+    return TripModel(tables, modes, SOCS, course, PRICE, 0.5, 0)
 
 
 def total(cost, charge):
