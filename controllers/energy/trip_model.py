@@ -105,7 +105,7 @@ def tabulate(
     missed_charge = np.diff(charge) - (flow + extra.flow[switches]).numpy() - losses
 
     tables = Tables(
-        *_options(steady, anchors, node_of),
+        **_options(steady, anchors, node_of),
         allowed=allowed,
         net_switch_cost=net + extra.penalty.numpy(),
         switch_cost=extra.cost.numpy(),
@@ -140,8 +140,8 @@ def _anchors(net_costs: Tensor, flows: Tensor, reachable: Tensor, count: int) ->
     return Nodes(places // levels, places % levels, flows.flatten(1).gather(1, places)), node_of
 
 
-def _options(steady: Holding, anchors: Nodes, node_of: Tensor) -> tuple[np.ndarray, ...]:
-    """The first fields of `Tables`: the anchors, and each mode's levels that are best at some price."""
+def _options(steady: Holding, anchors: Nodes, node_of: Tensor) -> dict[str, np.ndarray]:
+    """The options' fields of `Tables`: the anchors, and each mode's levels that are best at some price."""
     cost, penalty, flow = (each.numpy() for each in steady[:3])
     kept, rows = np.zeros(cost.shape, np.bool_), (-1, cost.shape[2])
     order = flow.reshape(rows).argsort(axis=1)
@@ -153,4 +153,5 @@ def _options(steady: Holding, anchors: Nodes, node_of: Tensor) -> tuple[np.ndarr
     owners = actions[0] * anchors.mode.shape[1] + np.append(nodes, node_of.numpy()[kept])
     places = tuple(actions[:, owners.argsort(stable=True)])
     first = np.append(0, np.bincount(owners).cumsum())
-    return first, cost[places], penalty[places], flow[places], places[2].astype(np.int32)
+    fields = {"cost": cost[places], "penalty": penalty[places], "flow": flow[places]}
+    return fields | {"first": first, "level": places[2].astype(np.int32)}
