@@ -3,7 +3,7 @@
 import logging
 
 from fmu_env.envs.problem import Problem
-from fmu_env.errors import TaskError
+from fmu_env.errors import FmuEnvError
 
 
 def completed(problem: Problem) -> Problem:
@@ -25,6 +25,6 @@ def correctable(problem: Problem) -> Problem:
 
     try:
         return with_factor(problem)
-    except TaskError as error:
+    except FmuEnvError as error:
         logging.getLogger("fmu_env").warning("The cost is not corrected for the final SOC. %s", error)
         return problem
