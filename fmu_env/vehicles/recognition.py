@@ -15,7 +15,7 @@ FIRST = r"0|init\w*|ini|start"
 NO_MEASUREMENT = rf"{FIRST}|ref\w*|target|demand|des\w*|set\w*|min|max|err\w*|limit"
 
 
-class Quantity(NamedTuple):
+class SignalPattern(NamedTuple):
     """Patterns match whole words of a name."""
 
     units: Mapping[str, float]
@@ -35,19 +35,27 @@ class Match(NamedTuple):
 
 # A litre is taken as one of petrol.
 SIGNALS = {
-    "fuel_g": Quantity({"kg": 1000, "g": 1, "l": 745, "m3": 745e3}, FUEL, unless=f"{NO_MEASUREMENT}|{RATE}"),
-    "energy_j": Quantity({"j": 1, "kj": 1e3, "w.h": 3600, "kw.h": 3.6e6, "kwh": 3.6e6}, r"batt\w* energy"),
-    "soc": Quantity({"1": 1, "%": 0.01}, SOC, unless=f"{NO_MEASUREMENT}|{RATE}"),
-    "speed": Quantity(SPEED_UNITS, r"v|speed|vel\w*", False, rf"{NO_MEASUREMENT}|eng\w*|mot\w*|wind|rel"),
-    "distance": Quantity({"m": 1, "km": 1e3, "mi": 1609.344}, r"s|x|dist\w*|odo\w*|pos\w*"),
-    "engine_starts": Quantity({"1": 1}, "starts"),
+    "fuel_g": SignalPattern(
+        {"kg": 1000, "g": 1, "l": 745, "m3": 745e3}, FUEL, unless=f"{NO_MEASUREMENT}|{RATE}"
+    ),
+    "energy_j": SignalPattern(
+        {"j": 1, "kj": 1e3, "w.h": 3600, "kw.h": 3.6e6, "kwh": 3.6e6}, r"batt\w* energy"
+    ),
+    "soc": SignalPattern({"1": 1, "%": 0.01}, SOC, unless=f"{NO_MEASUREMENT}|{RATE}"),
+    "speed": SignalPattern(
+        SPEED_UNITS, r"v|speed|vel\w*", False, rf"{NO_MEASUREMENT}|eng\w*|mot\w*|wind|rel"
+    ),
+    "distance": SignalPattern({"m": 1, "km": 1e3, "mi": 1609.344}, r"s|x|dist\w*|odo\w*|pos\w*"),
+    "engine_starts": SignalPattern({"1": 1}, "starts"),
 }
 TRACE = {
-    "cycle.speed": Quantity(
+    "cycle.speed": SignalPattern(
         SPEED_UNITS, r"(v|vel\w*|speed) (ref|target|dem|des|set)\w*", False, r"wind|eng\w*"
     ),
-    "cycle.acceleration": Quantity({"m/s2": 1}, r"(a|acc\w*) (ref|target|dem|des|set)\w*", False, "pedal"),
-    "cycle.grade": Quantity({"1": 1, "%": 0.01, "rad": 1, "deg": math.pi / 180}, r"grade|slope|incl\w*"),
+    "cycle.acceleration": SignalPattern(
+        {"m/s2": 1}, r"(a|acc\w*) (ref|target|dem|des|set)\w*", False, "pedal"
+    ),
+    "cycle.grade": SignalPattern({"1": 1, "%": 0.01, "rad": 1, "deg": math.pi / 180}, r"grade|slope|incl\w*"),
 }
 
 
@@ -69,7 +77,7 @@ def trace_inputs(inputs: Sequence[Variable]) -> dict[str, Match]:
     return {signal: match for signal, each in TRACE.items() if (match := _best(inputs, each))}
 
 
-def _best(variables: Sequence[Variable], quantity: Quantity) -> Match | None:
+def _best(variables: Sequence[Variable], quantity: SignalPattern) -> Match | None:
     """An output goes first, then one whose unit and name both fit, then the shortest name."""
     ranked = []
     for each in variables:

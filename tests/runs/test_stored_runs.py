@@ -35,9 +35,11 @@ def runs(tmp_path_factory):
 def test_it_evaluates_exports_and_resumes(runs, name):
     run = fmu_env.Run(runs / name)
     is_deployable = agent_type(run.record.agent).deployable
-    # A reference fits its model anew, and another processor's rounding grows in that fit.
-    expected = pytest.approx(RETURNS[name], rel=1e-4 if is_deployable else 3e-3)
-    assert fmu_env.evaluate(run, report=False)[0]["return"] == expected
+    then, now = RETURNS[name], fmu_env.evaluate(run, report=False)[0]["return"]
+    if is_deployable:
+        assert now == pytest.approx(then, rel=1e-4)
+    else:  # A reference stores no plan. It plans anew, as well as it then did or a little better.
+        assert -3e-3 < (now - then) / abs(then) < 2e-2
     if is_deployable:
         # Export checks each FMU against the checkpoint's policy in torch.
         options = {"platforms": ["host"]} if name in ALSO_AS_C else {"runtime": "pythonfmu"}

@@ -61,7 +61,7 @@ def test_both_fmus_drive_as_it_was_evaluated(run, tmp_path):
     for path in fmu_env.export_controller(run, out=tmp_path, platforms=["host"]).values():
         variables = fmpy.read_model_description(path).modelVariables
         inputs = {each.name for each in variables if each.causality == "input"}
-        assert inputs == {"soc", "speed", "v_ref", "a_ref"}
+        assert inputs == {"soc", "speed", "v_ref", "a_ref", "cycle_acceleration"}  # `allowed` reads the last.
         (driven,) = fmu_env.cosim(run, path)
         assert driven["fuel_g"] == pytest.approx(evaluated["fuel_g"], rel=1e-4)
 
