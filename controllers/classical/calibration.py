@@ -137,8 +137,7 @@ class Calibrated(Agent):
         if not search.price:
             usual = int(np.median(ticks))
             changes = np.diff(signals[: usual + 1, :, ticks >= usual], axis=0)
-            path = self.task.file.path
-            price = vehicle.cost_per_soc or price_of_charge(path, changes[:, SOC], changes[:, COST])
+            price = vehicle.cost_per_soc or price_of_charge(self.task.file, changes[:, SOC], changes[:, COST])
             search.price.fill_(price)
             search.distance.fill_(covered.max())
         price, target = search.price.item(), vehicle.target(first_soc)

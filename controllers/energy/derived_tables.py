@@ -50,7 +50,7 @@ def with_tables(problem: Problem) -> Problem:
 
 
 def _speed(task: Task) -> str:
-    return f"({sensors.vehicle_of(task).speed or ('cycle.speed' if sensors.has_trace(task) else 0)})"
+    return f"({sensors.speed_of(task)})"
 
 
 def _demand(task: Task, economy: Economy, speed: str, acceleration: str, grade: str) -> str:
@@ -77,7 +77,7 @@ def _reward(task: Task, economy: Economy) -> dict[str, str]:
     vehicle, speed = sensors.vehicle_of(task), _speed(task)
     soc, target = f"({vehicle.soc})", vehicle.target(sensors.first_soc(task))
     worth = f"clip(prev(1 - {GAIN} * {SURPLUS} - {STIFFENING} * {SURPLUS}**3), 0.3, 2)"
-    capacity = f"(1 {economy.capacity[1]:+.2f} * ({soc} - {target:.3g}))"
+    capacity = f"(1 {economy.capacity_slope:+.2f} * ({soc} - {target:.3g}))"
     mean_speed, acceleration = f"({speed} - delta({speed}) / 2)", f"delta({speed}) / task.dt"
     met = _demand(task, economy, mean_speed, acceleration, "prev(cycle.grade)")
     costs = [float(f"{each:.3g}") for each in economy.net_costs]
@@ -131,12 +131,8 @@ def _observations(task: Task, economy: Economy) -> dict[str, Observation]:
 
 def _training(task: Task) -> Training:
     """In place of a long depleting trip, one cycle with its share of the charge to use."""
-    training, vehicle, first = (
-        variety.varied_training(task),
-        sensors.vehicle_of(task),
-        sensors.first_soc(task),
-    )
-    target = vehicle.target(first)
+    vehicle, first = sensors.vehicle_of(task), sensors.first_soc(task)
+    training, target = variety.varied_training(task), vehicle.target(first)
     if target == first or not training.synthetic or vehicle.soc_start not in training.parameters:
         return training
     share = f"min(trip.duration / {task.longest_episode * task.step:g} * uniform(0.2, 1.5), 1)"

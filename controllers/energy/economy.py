@@ -9,7 +9,7 @@ from fmu_env.cache import Entry
 from fmu_env.controllers.energy import sensors
 from fmu_env.controllers.energy.candidates import Candidates
 from fmu_env.controllers.energy.identification import GRADE, grid_points, probed, unwatched, vehicle_knowledge
-from fmu_env.controllers.energy.probing import PAIR
+from fmu_env.controllers.energy.probing import PAIR, SOC
 from fmu_env.controllers.energy.step_options import holding
 from fmu_env.controllers.torch_state import own_torch_state
 from fmu_env.envs.problem import Problem
@@ -25,8 +25,8 @@ LAGGING = 0.1
 class Economy(NamedTuple):
     price: float
     """The cost of a unit of SOC at the target, at which the trip's driving ends there."""
-    capacity: list[float]
-    """A polynomial of the SOC less the target, in rising powers: what a unit of SOC holds, from 1."""
+    capacity_slope: float
+    """How much more a unit of SOC holds for each unit above the target, as a share."""
     step_cost: float
     """That of the charge which actions usually move in a step."""
     rolling: float
@@ -67,7 +67,7 @@ def _measured(own: Task, task: Task) -> Economy:
 
     first = sensors.first_soc(task)
     target, prices = sensors.vehicle_of(task).target(first), float(surrogate.price) * FACTORS
-    socs = np.linspace(*sensors.soc_bounds(task), 20).clip(*np.quantile(samples.signals[..., 1], [0, 1]))
+    socs = np.linspace(*sensors.soc_bounds(task), 20).clip(*np.quantile(samples.signals[..., SOC], [0, 1]))
     capacities = surrogate.capacity(torch.from_numpy(socs).float()).numpy()
     line = np.linalg.lstsq(np.vander(socs - target, 2, increasing=True), capacities)[0]
     means = np.array([best(each)[1].mean() for each in prices])
@@ -89,7 +89,7 @@ def _measured(own: Task, task: Task) -> Economy:
     apart = np.abs(lags[:, ::PAIR] - lags[:, 1::PAIR])[samples.valid[:, ::PAIR] & samples.valid[:, 1::PAIR]]
     return Economy(
         price=price * float(line[0]),
-        capacity=(line / line[0]).tolist(),
+        capacity_slope=float(line[1] / line[0]),
         step_cost=price * float(surrogate.scales[1]),
         rolling=rolling,
         drag=drag,

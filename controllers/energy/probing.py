@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from fmu_env.controllers.energy.candidates import Candidates
 from fmu_env.envs.rollout import Rollout
 from fmu_env.envs.vector import VectorEnv
 from fmu_env.errors import PlantError, TaskError
+from fmu_env.task.schema import TaskFile
 from fmu_env.task.task import Task
 
 # So many neighbouring environments drive the same episode. Their differences show what the actions do.
@@ -159,7 +159,7 @@ class Straying:
             values[rows] = scale * boldness * random.normal(size=(len(rows), values.shape[1]))
 
 
-def price_of_charge(path: Path, gains: np.ndarray, costs: np.ndarray) -> float:
+def price_of_charge(file: TaskFile, gains: np.ndarray, costs: np.ndarray) -> float:
     """What a unit of SOC costs, from the steps of environments that differ only in their actions.
 
     They lie along the last axis.
@@ -167,8 +167,10 @@ def price_of_charge(path: Path, gains: np.ndarray, costs: np.ndarray) -> float:
     gains, costs = (each - each.mean(axis=-1, keepdims=True) for each in (gains, costs))
     price = float((gains * costs).sum() / ((gains * gains).sum() + 1e-300))
     if not price > 0:
+        assert file.vehicle
+        cost = file.vehicle.cost_name
         raise TaskError(
-            f"{path}: vehicle: no action trades the cost for soc. fuel_g or energy_j must be a total that"
-            " counts up, and soc the store that the actions charge."
+            f"{file.path}: vehicle: no action trades {cost} for soc."
+            f" {cost} must be a total that counts up, and soc the store that the actions charge."
         )
     return price

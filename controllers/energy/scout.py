@@ -27,12 +27,8 @@ class Scout:
 
     @torch.no_grad()
     def __call__(self, moment: StepState) -> tuple[np.ndarray, np.ndarray]:
-        surrogate, candidates, random, seen = (
-            self._surrogate,
-            self._candidates,
-            self._random,
-            moment.observations,
-        )
+        surrogate, candidates, random = self._surrogate, self._candidates, self._random
+        seen = moment.observations
         rows = np.arange(len(seen))
         shape = len(seen), max(ROWS_IN_STEP // len(seen), FEWEST_OFFERS)
         modes = (random.random((*shape, len(candidates.modes))) + moment.allowed[:, None]).argmax(axis=2)

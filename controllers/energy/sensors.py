@@ -35,6 +35,10 @@ def has_trace(task: Task) -> bool:
     return "speed" in task.trip.signal_names
 
 
+def speed_of(task: Task) -> str:
+    return vehicle_of(task).speed or ("cycle.speed" if has_trace(task) else "0")
+
+
 def held(index: int) -> str:
     return f"{PREFIX}held_{index}"
 
@@ -54,7 +58,7 @@ def with_sensors(task: Task, features: bool) -> dict[str, Observation]:
     lowest, highest = vehicle.soc_window or (0, 2 * SUSTAINING_MARGIN)
     middle = (lowest + highest) / 2 if vehicle.soc_window else None
     reference = vehicle.soc_reference or middle or vehicle.soc_start or first_soc(task)
-    speed = vehicle.speed or ("cycle.speed" if has_trace(task) else "0")
+    speed = speed_of(task)
     sensors = {
         SURPLUS: f"({vehicle.soc}) - ({reference})",
         SLACK: vehicle.soc_slack or str((highest - lowest) / 4),

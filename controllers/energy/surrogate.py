@@ -103,7 +103,7 @@ class Surrogate(nn.Module):
     def __init__(self, task: Task, candidates: Candidates, hidden: Sequence[int]) -> None:
         super().__init__()
         names = sensors.feature_names(task)
-        self._step, self._path, self._lag = task.step, task.file.path, names.index(sensors.LAG)
+        self._step, self._file, self._lag = task.step, task.file, names.index(sensors.LAG)
         features, self._has_trace = len(names), sensors.has_trace(task)
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("weight", torch.zeros(features))
@@ -203,8 +203,8 @@ class Surrogate(nn.Module):
     def _measure(self, steps: Steps) -> None:
         whole = Steps(*(field[steps.valid.all(dim=1)] for field in steps))
         if len(whole.valid) < 2:
-            raise TaskError(f"{self._path}: vehicle.soc_range: the SOC is never within it.")
-        self.price.fill_(price_of_charge(self._path, whole.gain.numpy(), whole.cost.numpy()))
+            raise TaskError(f"{self._file.path}: vehicle.soc_range: the SOC is never within it.")
+        self.price.fill_(price_of_charge(self._file, whole.gain.numpy(), whole.cost.numpy()))
         self.usual_soc = whole.soc.mean()
         net_cost = whole.cost - self.price * whole.gain
         spreads = [each.var(dim=1).mean().sqrt() for each in (net_cost, whole.gain)]

@@ -23,10 +23,8 @@ def fitted(problem: Problem, agent: str) -> Problem:
     kind = agent_type(agent, problem.file.folders)
     if kind.needs_reward(problem.task()):
         # What is left of another agent's run are its sensors.
-        given = {
-            name: each for name, each in problem.file.observations.items() if not name.startswith(PREFIX)
-        }
-        problem = completed(problem if given else problem.changed(observations={}))
+        has_own = any(not name.startswith(PREFIX) for name in problem.file.observations)
+        problem = completed(problem if has_own else problem.changed(observations={}))
     task = problem.task()
     with task.at("conversion"):
         conversion = kind.conversion_for(task)

@@ -136,7 +136,7 @@ def test_no_sequence_of_commands_beats_dp_on_the_real_plant(tmp_path):
     ("old", "new", "message"),
     [
         ('soc = "soc"\n', 'soc = "100 * soc"\n', "vehicle.soc: this must be a share"),
-        ('"1000 * fuel_used"', '"-1000 * fuel_used"', "no action trades the cost for soc"),
+        ('"1000 * fuel_used"', '"-1000 * fuel_used"', "no action trades fuel_g for soc"),
         (
             "values = [0.4, 0.8] }",
             "values = [0.4] }\n[limits]\nsoc = { min = 0.55 }",
