@@ -18,6 +18,10 @@ class Port(BaseModel):
     maximum: float | None = None
     items: dict[str, int] = {}
     """The names and values of an Enumeration."""
+    is_tunable: bool = False
+    """A parameter that may change during a run."""
+    is_internal: bool = False
+    """A command that is no output, as it reaches the plant only through others."""
 
 
 class Interface(BaseModel):
@@ -35,5 +39,7 @@ class Interface(BaseModel):
     state_size: int
     step: float
     """The sample time in seconds."""
+    has_bounds: bool = False
+    """Whether those results that are finite hold even if others are not."""
     origin: dict[str, str] = {}
     """Where the controller comes from, for its documentation: task, agent, seed and so on."""

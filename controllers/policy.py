@@ -9,9 +9,13 @@ from torch import Tensor
 from fmu_env.controllers.trees import Trees
 from fmu_env.errors import FmuEnvError
 from fmu_env.task.cycles.trip import TICK, TIME, TRIP_DURATION
-from fmu_env.task.expressions.tree import Node, Signal, Source, apply, depths, slot, substitute, where
+from fmu_env.task.expressions.names import pending
+from fmu_env.task.expressions.tree import Node, Signal, Source, apply, clip, depths, slot, substitute, where
 from fmu_env.task.signals import controller_signals
 from fmu_env.task.task import Task
+
+SPOILED = slot("spoiled")
+"""0, or not a number."""
 
 
 class Actor(torch.nn.Module):
@@ -28,6 +32,8 @@ class Policy(torch.nn.Module):
     """The task's features, an actor, and the task's decoding of actions, as the environment runs them.
 
     The state holds the tick, the earlier values that expressions look back at, and the actor's memory.
+    A signal or a feature that is not finite spoils all results, so that the controller holds. With moving
+    bounds, it spoils only the memory and a flag in the state, and the last commands are kept within them.
     """
 
     def __init__(self, task: Task, actor: Actor) -> None:
@@ -35,12 +41,15 @@ class Policy(torch.nn.Module):
         self.task, self.actor = task, actor
         actions = task.actions
         inputs, parameters = controller_signals(task)
+        self.has_bounds = any(each.constraints.bounds for each in actions.actuators)
+        held = [each.signal for each in actions.actuators if self.has_bounds]
         remembered = [
             signal.ago(lag)
-            for signal, depth in depths(task.policy_trees).items()
-            for lag in range(signal.source is not Source.ACTION, depth + 1)
+            for signal, depth in depths([*task.policy_trees, *held]).items()
+            for lag in range(signal.source not in (Source.ACTION, Source.DWELL), depth + 1)
         ]
-        self._own_state = 1 + len(remembered)
+        flags = [SPOILED] * self.has_bounds
+        self._own_state = 1 + len(remembered) + len(flags)
         self.state_size = self._own_state + actor.memory_size
         self._acted: tuple[np.ndarray, Tensor] | None = None
 
@@ -50,7 +59,10 @@ class Policy(torch.nn.Module):
         last = apply("max", apply("round", TRIP_DURATION / task.step) - 1, 0)
         tick = apply("min", TICK, last) if TRIP_DURATION in parameters else TICK
         meaning: dict[Node, Node] = {TIME: task.trip.time(tick)}
-        for signal in remembered:
+        for name, each in task.file.calibration.items():
+            tuned = Signal(Source.CALIBRATION, name)
+            meaning[tuned] = clip(tuned, each.min, each.max)
+        for signal in (each for each in remembered if each.source is not Source.DWELL):
             now = signal.ago(0)
             at_start = (
                 task.variables[now.name].start if now.source is Source.ACTION else meaning.get(now, now)
@@ -58,16 +70,30 @@ class Policy(torch.nn.Module):
             meaning[signal] = where(is_first, at_start, signal)
 
         chosen = [slot(f"action {index}") for index in range(actions.size)]
-        commands = substitute(actions.decode(chosen), meaning)
-        issued = {each.signal: command for each, command in zip(actions.actuators, commands, strict=True)}
+        issued = self._issued(actions.decode(chosen))
+        issued = dict(zip(issued, substitute([*issued.values()], meaning), strict=True))
+        commands = [issued[Signal(Source.ACTION, each.name)] for each in task.commands]
 
         def next_value(signal: Signal) -> Node:
             newer = signal.ago(signal.lag - 1)
             return issued[signal] if signal in issued else meaning.get(newer, newer)
 
-        known = [*inputs, *parameters, TICK, *remembered]
+        known = [*inputs, *parameters, TICK, *remembered, *(slot("last flag") for _ in flags)]
         self._features = Trees(substitute([*task.observations.values(), *actions.masks], meaning), known)
-        self._results = Trees([*commands, TICK + 1, *map(next_value, remembered)], known + chosen)
+        results = [*commands, TICK + 1, *map(next_value, remembered), *flags]
+        self._results = Trees(results, [*known, *chosen, *flags])
+
+    def _issued(self, decoded: list[Node]) -> dict[Signal, Node]:
+        """The commands and dwell timers after this sample."""
+        issued: dict[Signal, Node] = {}
+        meaning: dict[Node, Node] = {}
+        for each, command in zip(self.task.actions.actuators, decoded, strict=True):
+            if self.has_bounds:
+                command = where(apply("equal", SPOILED, 0), command, each.permitted(each.signal))
+            issued |= {each.signal: command} | each.after(command)
+            meaning[pending(each.variable.name)] = command
+        mapped = (Signal(Source.ACTION, name) for name in self.task.mapped)
+        return issued | dict(zip(mapped, substitute([*self.task.mapped.values()], meaning), strict=True))
 
     def forward(self, signals: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         known = torch.cat([signals, state[:, : self._own_state]], dim=1)
@@ -75,10 +101,19 @@ class Policy(torch.nn.Module):
         action, memory = self.actor(
             features[:, :count], features[:, count:], state[:, self._own_state :].float()
         )
-        # An argmax would turn a feature that is not finite into a choice. This spoils the commands instead.
-        spoiled = (features * 0).sum(dim=1, keepdim=True).double()
-        results = self._results(torch.cat([known, action.double()], dim=1)) + spoiled
-        commands = len(self.task.actions.actuators)
+        # An argmax would turn a feature that is not finite into a choice.
+        spoiled, action = (features * 0).sum(dim=1, keepdim=True).double(), action.double()
+        if self.has_bounds:
+            spoiled = spoiled + (torch.cat([signals, action, memory.double()], dim=1) * 0).sum(
+                dim=1, keepdim=True
+            )
+            results, memory = (
+                self._results(torch.cat([known, action, spoiled], dim=1)),
+                memory + spoiled.float(),
+            )
+        else:
+            results = self._results(torch.cat([known, action], dim=1)) + spoiled
+        commands = len(self.task.commands)
         next_state = results[:, commands:]
         if self.actor.memory_size:
             next_state = torch.cat([next_state, memory.double()], dim=1)

@@ -33,8 +33,16 @@ class Column(NamedTuple):
                 return "yes" if flag else "no"
             case str(name):
                 return name
+            case dict(values):
+                return case_label(values)
             case number:
                 return format(number * self.scale, self.format or _total_format(number * self.scale))
+
+
+def case_label(values: Mapping[str, Any]) -> str:
+    return ", ".join(
+        f"{key.removeprefix('parameters.').removeprefix('calibration.')}={x}" for key, x in values.items()
+    )
 
 
 def _total_format(number: float) -> str:
@@ -44,6 +52,7 @@ def _total_format(number: float) -> str:
 COLUMNS = (
     Column("controller", "Controller", group=Group.NAME),
     Column("cycle", "Cycle", group=Group.NAME),
+    Column("case", "Case", group=Group.NAME),
     Column("fuel_g", "Fuel", "g"),
     Column("fuel_corrected_g", "Corrected", "g"),
     Column("energy_j", "Energy", "Wh", scale=1 / 3600),
@@ -53,6 +62,8 @@ COLUMNS = (
     Column("dp_model_error_percent", "Model error", "%", "z.2f"),
     Column("raw_gap_to_dp_percent", "Raw gap", "%", "z.2f"),
     Column("valid", "Valid"),
+    Column("worst_case", "Worst"),
+    Column("switch_cost", "Switch cost", group=Group.DETAIL),
     Column("fuel_l_per_100km", "", "L/100 km", ".2f", Group.DETAIL),
     Column("fuel_kg_per_100km", "", "kg/100 km", ".3f", Group.DETAIL),
     Column("energy_kwh_per_100km", "", "kWh/100 km", ".2f", Group.DETAIL),
@@ -64,12 +75,13 @@ COLUMNS = (
     Column("nox_g", "NOx", "g", ".3f", Group.DETAIL),
     Column("return", "Return", "", "z.5g", Group.DETAIL),
     Column("limit_violations", "Breaches", "", ",.0f", Group.DETAIL),
+    Column("constraint_breaches", "Forbidden commands", "", ",.0f", Group.DETAIL),
 )
 
 
 RESERVED_FIGURES = {each.key for each in COLUMNS} | {
     *("duration_s", "distance_m", "speed_error_max_mps", "invalid_reason"),
-    *("variant", "seed", "run", "error"),
+    *("variant", "seed", "run", "error", "signals"),
 }
 """Any other figure of a result is one of the task's [metrics]."""
 
@@ -96,7 +108,8 @@ def figure_tables(results: Results, width: int) -> list[list[Column]]:
 def invalid_runs(results: Results) -> list[str]:
     """A sentence for each."""
     return [
-        f"{' on '.join(filter(None, (each['controller'], each.get('cycle'))))} is invalid: {reason}"
+        f"{' on '.join(filter(None, (each['controller'], each.get('cycle'))))}"
+        f"{f' with {case_label(each["case"])}' if 'case' in each else ''} is invalid: {reason}"
         for each in results
         if (reason := each.get("invalid_reason"))
     ]

@@ -73,11 +73,9 @@ def compile_library(
     target = PLATFORMS[platform_name(platform)].target
 
     def run(*arguments: object) -> None:
-        command = [sys.executable, "-m", "ziglang", "cc", "-target", target, "-fPIC", "-O2", "-s"]
-        command += [*map(str, arguments), *flags]
-        result = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
-        if result.returncode != 0:
-            raise FmuEnvError(f"Compiling {output.name} for {target} failed:\n{_errors(result.stderr)}")
+        run_compiler(
+            ["-target", target, "-fPIC", "-O2", "-s", *arguments, *flags], f"{output.name} for {target}"
+        )
 
     # Linking for Windows leaves an import library beside its output, hence the scratch folder.
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.process_cpu_count()) as pool:
@@ -88,6 +86,13 @@ def compile_library(
         output.parent.mkdir(parents=True, exist_ok=True)
         with replacing(output) as draft:
             shutil.copy(library, draft)
+
+
+def run_compiler(arguments: Sequence[object], product: str) -> None:
+    command = [sys.executable, "-m", "ziglang", "cc", *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+    if result.returncode != 0:
+        raise FmuEnvError(f"Compiling {product} failed:\n{_errors(result.stderr)}")
 
 
 def _errors(message: str) -> str:

@@ -1,6 +1,7 @@
 """A plant's variables, as tasks and the FMI layer both see them."""
 
 import math
+import re
 from dataclasses import dataclass, field
 
 REAL_TYPES = ("Real", "Float64", "Float32")
@@ -57,3 +58,9 @@ class Variable:
             and self.causality not in ("input", "structuralParameter")
             and self.type not in ("Binary", "Clock")
         )
+
+
+def units_differ(first: str, second: str) -> bool:
+    """Whether both are declared, and not just spelled differently, as N.m and Nm are."""
+    first, second = (re.sub(r"[\s.*^·-]|^1$", "", unit).lower() for unit in (first, second))
+    return bool(first and second) and first != second

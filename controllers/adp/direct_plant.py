@@ -24,7 +24,7 @@ class DirectPlant:
         task.terms, task.hooks[Moment.REWARD] = {}, []
         self.step, self._seed = task.step, seed
         self._states = [*task.file.regulation.states] if task.file.regulation else []
-        self._batch = EnvBatch(problem, task, 1, 0, watched, direct=True)
+        self._batch = EnvBatch(problem, task, 1, 0, watched, direct=[*task.file.actions])
         evaluator = self._batch.evaluator
         self.commands, self.signals = evaluator.actions[0], evaluator.watched[0]
 

@@ -10,7 +10,7 @@ from fmu_env.controllers.adp.kernel import NOW, OLDEST, Drive, Loop, act
 from fmu_env.envs.problem import Problem
 from fmu_env.errors import PlantError
 from fmu_env.jit import bind
-from fmu_env.task.expressions.tree import Node
+from fmu_env.task.expressions.tree import Node, node
 
 WINDOWS_IN_A_ROUND = 10
 # In ranges from the operating point.
@@ -53,15 +53,19 @@ class Driver:
     ) -> None:
         region, self._loop = features.region, loop
         self._names = [*region.regulator.table.states]
-        self._rig = rig = DirectPlant(
-            problem, region.held([*features.sample, *features.state, *watched]), seed
-        )
-        cuts = np.cumsum([len(features.sample), len(features.state)])
-        self.sample, self.state, self.watched = np.split(rig.signals, cuts)
+        # The commands nearest to the region's limits that the actions' constraints allow at each step.
+        actuators, limits = region.regulator.task.actions.actuators, (region.lowest, region.highest)
+        permitted = [
+            each.permitted(node(x)) for ends in limits for each, x in zip(actuators, ends, strict=True)
+        ]
+        trees = [*permitted, *region.held([*features.sample, *features.state, *watched])]
+        self._rig = rig = DirectPlant(problem, trees, seed)
+        cuts = np.cumsum([len(actuators), len(actuators), len(features.sample), len(features.state)])
+        lowest, highest, self.sample, self.state, self.watched = np.split(rig.signals, cuts)
         self.peaks = np.zeros_like(self.state)
         """How far each state strayed in the last round."""
         self._probe = np.zeros((len(loop.rows), len(region.trim)))
-        plant_side = rig.commands, region.trim, features.input_unit, region.lowest, region.highest
+        plant_side = rig.commands, region.trim, features.input_unit, lowest, highest
         self._act = bind(
             act, loop, Drive(weights, self.sample, self.state, self.peaks, self._probe, *plant_side)
         )

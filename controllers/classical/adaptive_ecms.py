@@ -10,11 +10,13 @@ from torch import Tensor
 
 from fmu_env.controllers.agent import MakeEnvs, Settings
 from fmu_env.controllers.classical.calibration import Calibrated, CalibratedActor
-from fmu_env.controllers.energy import sensors
+from fmu_env.controllers.energy import observed
 from fmu_env.controllers.energy.candidates import Candidates, points_within
+from fmu_env.controllers.energy.constraints import LevelLimits, readiness
 from fmu_env.controllers.energy.probing import GROUP, Explorer, probe, recorded
 from fmu_env.controllers.energy.solver import discount
-from fmu_env.controllers.energy.surrogate import Surrogate, joined, steps_of, with_history
+from fmu_env.controllers.energy.step_options import steady_codes
+from fmu_env.controllers.energy.surrogate import Surrogate, joined, steps_of
 from fmu_env.envs.batch import most_envs
 from fmu_env.envs.problem import Problem
 from fmu_env.task.schema import Observation
@@ -43,28 +45,40 @@ class AdaptiveEcmsActor(CalibratedActor):
         self.surrogate = Surrogate(task, candidates, HIDDEN)
 
         modes, levels_of_all = candidates.every()
-        codes = candidates.codes(modes, levels_of_all)
-        self._codes = torch.from_numpy(with_history(codes, codes, codes))
+        self._levels, self._modes = (
+            torch.from_numpy(candidates.levels).float()[None],
+            torch.from_numpy(candidates.flags),
+        )
+        self._limits = LevelLimits(task, candidates)
+        self._switch_costs = [each.constraints.switch_cost for each in task.actions.discrete]
         self._actions = torch.from_numpy(candidates.actions(modes, levels_of_all))
         self._commands = torch.from_numpy(candidates.commands[modes])
         self._flags = torch.from_numpy(candidates.flags[modes].T.copy()).double()
-        self._features = sensors.columns(task, sensors.feature_names(task))
-        self._held = sensors.columns(task, map(sensors.held, candidates.discrete))
-        self._course = sensors.columns(task, [sensors.SURPLUS, sensors.SLACK, sensors.PACE])
+        self._features = observed.columns(task, observed.feature_names(task))
+        self._held = observed.columns(task, map(observed.held, candidates.discrete))
+        self._course = observed.columns(task, [observed.SURPLUS, observed.SLACK, observed.PACE])
 
     def decide(self, observations: Tensor, masks: Tensor, constants: Tensor) -> Tensor:
         """A policy gives float64, so that rounding cannot make two runtimes choose different candidates."""
         surrogate, seen = self.surrogate, observations.double()
-        effects = surrogate(observations[:, None, self._features], self._codes)
+        codes = steady_codes(self._limits.permitted(self._levels, observations), self._modes)
+        effects = surrogate(
+            observations[:, None, self._features], codes.reshape(len(codes), -1, codes.shape[3])
+        )
         cost, flow, speed = (each.double() for each in effects)
         surplus, slack, pace = (seen[:, column, None] for column in self._course)
         price, gain, kinetic, *hystereses = constants.split(1, dim=1)
         factor = price * (1 - discount(surplus / slack + kinetic * pace * pace, gain))
         scores = cost - surrogate.price * factor.clamp(0.02, 3) * flow
+        if self._limits.has_rates:
+            by_mode = scores.reshape(len(scores), len(self._modes), -1)
+            scores = scores + readiness(by_mode, torch.ones(1, len(self._modes))).reshape(scores.shape)
 
         for index, (column, hysteresis) in enumerate(zip(self._held, hystereses, strict=True)):
             changes = ((seen[:, column, None] - self._commands[:, index]).abs() > 1e-4).double()
-            scores = scores + surrogate.scales[0] * hysteresis * hysteresis * changes
+            scores = (
+                scores + (surrogate.scales[0] * hysteresis * hysteresis + self._switch_costs[index]) * changes
+            )
         if masks.shape[1]:
             # A forbidden choice is counted as hopelessly slow.
             speed = speed - FORBIDDEN * ((1 - masks.double()) @ self._flags)
@@ -82,7 +96,7 @@ class AdaptiveEcms(Calibrated):
 
     @classmethod
     def observations_for(cls, task: Task) -> dict[str, Observation]:
-        return sensors.with_sensors(task, features=True)
+        return observed.with_signals(task, features=True)
 
     def connect(self, make_envs: MakeEnvs, seed: int) -> None:
         super().connect(make_envs, seed)

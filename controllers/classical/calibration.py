@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from fmu_env.controllers.agent import Agent, MakeEnvs
-from fmu_env.controllers.energy.probing import COST, DISTANCE, SOC, price_of_charge, recorded
+from fmu_env.controllers.energy.probing import COST, DISTANCE, SOC, price_of_charge, recorded, switching_costs
 from fmu_env.controllers.policy import Actor
 from fmu_env.envs.rollout import Rollout
 from fmu_env.errors import PlantError
@@ -145,6 +145,9 @@ class Calibrated(Agent):
         lost = 1 - (covered + 1e-9) / (search.distance.item() + 1e-9)
         excess = price * np.abs(last[SOC] - last[SOC].clip(*window))
         excess += np.abs(gained[COST]).max() * np.maximum(lost - DISTANCE_LOST, 0)
-        cost = gained[COST] + price * (target - last[SOC]) + EXCESS_WEIGHT * excess
+        switching = switching_costs(self.task, signals.swapaxes(1, 2)).cumsum(axis=0)[
+            ticks - 1, np.arange(len(ticks))
+        ]
+        cost = gained[COST] + switching + price * (target - last[SOC]) + EXCESS_WEIGHT * excess
         # A breach ranks below any whole trip, and a later one above an earlier one.
         return np.where(broke, -1e30 / ticks, -cost)

@@ -1,12 +1,14 @@
 """A rule that the task file gives as expressions, with its constants calibrated on the plant."""
 
+import re
+
 import torch
 from pydantic import PositiveInt
 from torch import Tensor
 
 from fmu_env.controllers.agent import Settings
 from fmu_env.controllers.classical.calibration import Calibrated, CalibratedActor
-from fmu_env.controllers.energy import sensors
+from fmu_env.controllers.energy import observed
 from fmu_env.controllers.trees import Trees
 from fmu_env.errors import TaskError
 from fmu_env.task.expressions.parsing import Scope, parse
@@ -30,12 +32,12 @@ def linear_rule(task: Task) -> RuleSettings:
     constants: dict[str, tuple[float, float]] = {}
     for index, actuator in enumerate(task.actions.actuators):
         middle, half = (actuator.lowest + actuator.highest) / 2, (actuator.highest - actuator.lowest) / 2
-        terms = {"offset": "1", "charge": f"{sensors.SURPLUS} / {sensors.SLACK}"}
-        terms |= {name: name for name in (sensors.PACE, sensors.EFFORT)}
+        terms = {"offset": "1", "charge": f"{observed.SURPLUS} / {observed.SLACK}"}
+        terms |= {name: name for name in (observed.PACE, observed.EFFORT)}
         constants |= {f"{name}_gain_{index}": (-2.0, 2.0) for name in terms}
         total = " + ".join(f"{name}_gain_{index} * {text}" for name, text in terms.items())
         constants[f"memory_{index}"] = (0.0, 0.9)
-        memory = f"memory_{index} * ({sensors.held(index)} - {middle})"
+        memory = f"memory_{index} * ({observed.held(index)} - {middle})"
         commands[actuator.variable.name] = f"{middle} + {half} * ({total}) + {memory}"
     return RuleSettings(commands=commands, constants=constants)
 
@@ -70,11 +72,17 @@ class Rule(Calibrated):
 
     def __init__(self, task: Task, settings: RuleSettings) -> None:
         super().__init__(task, settings)
-        is_linear = not settings.commands and sensors.SURPLUS in task.observations
+        is_linear = not settings.commands and observed.SURPLUS in task.observations
         self.calibrate(RuleActor(task, linear_rule(task) if is_linear else settings))
 
     @classmethod
     def observations_for(cls, task: Task) -> dict[str, Observation]:
-        if task.file.vehicle and not task.file.agents.get("rule", {}).get("commands"):
-            return sensors.with_sensors(task, features=False)
-        return super().observations_for(task)
+        """A rule of the task's may also name its sensors and calibration values."""
+        commands = task.file.agents.get("rule", {}).get("commands")
+        if task.file.vehicle and not commands:
+            return observed.with_signals(task, features=False)
+        words, own = re.findall(r"[\w.]+", str(commands)), super().observations_for(task)
+        named = (
+            name for name in (*task.file.sensors, *task.file.calibration) if name in words and name not in own
+        )
+        return own | {name: Observation(expr=name) for name in named}

@@ -38,6 +38,15 @@ class Candidates:
             [np.zeros((len(self.modes), 0))]
             + [np.eye(count)[self.modes[:, column]] for column, count in enumerate(actions.choices)]
         ).astype(np.float32)
+        self.points, self._continuous = points, [actions.actuators.index(each) for each in actions.continuous]
+        self._lowest, self._span = np.reshape(
+            [(x.lowest, x.highest - x.lowest) for x in actions.continuous], (-1, 2)
+        ).T
+        self.reach = 2 * np.array([each.constraints.reach for each in actions.continuous]) / self._span
+        """The largest change of each level in a tick."""
+        prices = np.array([each.constraints.switch_cost for each in actions.discrete])
+        self.switch_costs = np.asarray((self.modes[:, None] != self.modes) @ prices, np.float32)
+        """The task's own, by held and next mode."""
 
     @property
     def code_size(self) -> int:
@@ -52,6 +61,13 @@ class Candidates:
     def nearest_mode(self, commands: np.ndarray) -> np.ndarray:
         """For rows of commands in the file's order."""
         return np.abs(commands[:, None, self.discrete] - self.commands).sum(-1).argmin(-1)
+
+    def levels_of(self, commands: np.ndarray) -> np.ndarray:
+        return np.asarray(2 * (commands[:, self._continuous] - self._lowest) / self._span - 1, np.float32)
+
+    def nearest_level(self, levels: np.ndarray) -> np.ndarray:
+        places = np.rint((levels + 1) / 2 * (self.points - 1)).clip(0, self.points - 1)
+        return np.asarray(places @ self.points ** np.arange(levels.shape[1])[::-1], np.int64)
 
     def actions(self, modes: np.ndarray, levels: np.ndarray) -> np.ndarray:
         return np.concatenate([levels, self.modes[modes]], axis=-1)

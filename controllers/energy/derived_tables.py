@@ -7,7 +7,7 @@ action can change. It then needs to look only seconds ahead.
 import math
 from typing import Any
 
-from fmu_env.controllers.energy import sensors, variety
+from fmu_env.controllers.energy import observed, variety
 from fmu_env.controllers.energy.economy import Economy, economy_of
 from fmu_env.envs.problem import Problem
 from fmu_env.task.cycles.synthesis import GRAVITY
@@ -28,7 +28,7 @@ MOST_FLAGS = 16
 def with_factor(problem: Problem) -> Problem:
     """With `fuel_g_per_soc` or `energy_j_per_soc`."""
     task = Problem(problem.file).task()
-    vehicle = sensors.vehicle_of(task)
+    vehicle = observed.vehicle_of(task)
     factor = vehicle.cost_per_soc or float(f"{economy_of(task).price:.3g}")
     return problem.changed(vehicle=vehicle.changed(**{f"{vehicle.cost_name}_per_soc": factor}))
 
@@ -50,32 +50,33 @@ def with_tables(problem: Problem) -> Problem:
 
 
 def _speed(task: Task) -> str:
-    return f"({sensors.speed_of(task)})"
+    return f"({observed.speed_of(task)})"
+
+
+def _true_speed(task: Task) -> str:
+    return f"({observed.vehicle_of(task).speed or observed.speed_of(task)})"
 
 
 def _demand(task: Task, economy: Economy, speed: str, acceleration: str, grade: str) -> str:
     """In W/kg."""
-    climbing = f" + {GRAVITY} * {grade}" * ("grade" in variety.cycle_columns(task))
+    climbing = f" + {GRAVITY} * {grade}" * ("grade" in variety.cycle_columns(task) and grade != "0")
     return f"({acceleration}{climbing} + {economy.rolling:.2g} + {economy.drag:.2g} * {speed}**2) * {speed}"
 
 
 def _definitions(task: Task, economy: Economy) -> dict[str, str]:
     """The surplus is in slacks, with what braking will return. The demand is that of the coming step."""
-    (surplus, slack), speed = sensors.soc_course(task), _speed(task)
-    coming = (
-        ("(cycle.speed + cycle.acceleration * task.dt / 2)", "cycle.acceleration")
-        if sensors.has_trace(task)
-        else (speed, f"delta({speed}) / task.dt")
-    )
+    (surplus, slack), speed = observed.soc_course(task), _speed(task)
+    coming = observed.sensed(task, "(cycle.speed + cycle.acceleration * task.dt / 2)") or speed
+    grade = "grade" in variety.cycle_columns(task) and observed.sensed(task, "cycle.grade")
     return {
         SURPLUS: f"clip(({surplus} + {economy.recovered:.2g} * {speed}**2) / ({slack}), -4, 4)",
-        DEMAND: _demand(task, economy, *coming, "cycle.grade"),
+        DEMAND: _demand(task, economy, coming, observed.acceleration_of(task), grade or "0"),
     }
 
 
 def _reward(task: Task, economy: Economy) -> dict[str, str]:
-    vehicle, speed = sensors.vehicle_of(task), _speed(task)
-    soc, target = f"({vehicle.soc})", vehicle.target(sensors.first_soc(task))
+    vehicle, speed = observed.vehicle_of(task), _true_speed(task)
+    soc, target = f"({vehicle.soc})", vehicle.target(observed.first_soc(task))
     worth = f"clip(prev(1 - {GAIN} * {SURPLUS} - {STIFFENING} * {SURPLUS}**3), 0.3, 2)"
     capacity = f"(1 {economy.capacity_slope:+.2f} * ({soc} - {target:.3g}))"
     mean_speed, acceleration = f"({speed} - delta({speed}) / 2)", f"delta({speed}) / task.dt"
@@ -94,8 +95,8 @@ def _reward(task: Task, economy: Economy) -> dict[str, str]:
 
 
 def _observations(task: Task, economy: Economy) -> dict[str, Observation]:
-    vehicle, speed, file = sensors.vehicle_of(task), _speed(task), task.written
-    acceleration = "cycle.acceleration" if sensors.has_trace(task) else f"delta({speed}) / task.dt"
+    vehicle, speed, file = observed.vehicle_of(task), _speed(task), task.written
+    acceleration = observed.acceleration_of(task)
     most = max(-economy.demands[0], economy.demands[-1])
     seen = {"surplus": (SURPLUS, -4.0, 4.0), "soc": (vehicle.soc, 0.0, 1.0)}
     if most:
@@ -109,13 +110,13 @@ def _observations(task: Task, economy: Economy) -> dict[str, Observation]:
             "demand": (DEMAND, -1.2 * most, 1.2 * most),
             "light_demand": (f"tanh({DEMAND} / {most / 10:.2g})", -1, 1),
         }
-    if sensors.has_trace(task) and vehicle.speed:
+    if observed.sensed(task, "cycle.speed") and observed.sensed(task, vehicle.speed):
         seen["lag"] = (f"cycle.speed - {speed}", -4, 4)
     known = {"cycle.speed", "cycle.acceleration"}
-    told = {name: f"var({name!r})" for name, each in file.inputs.items() if each.expr not in known}
+    told = {name: f"var({name!r})" for name in task.inputs if file.inputs[name].expr not in known}
     for name, text in (told | {"demand_power": vehicle.demand_power or ""}).items():
         lowest, highest = economy.ranges.get(text, (0, 0))
-        if lowest < highest:
+        if lowest < highest and task.can_sense(text):
             seen[name] = (text, 1.2 * lowest - 0.2 * highest, 1.2 * highest - 0.2 * lowest)
     for each in Problem(file.changed(conversion=None)).task().actions.actuators:
         name, held = each.variable.name, f"prev({task.spelled(each.variable.name)})"
@@ -131,7 +132,7 @@ def _observations(task: Task, economy: Economy) -> dict[str, Observation]:
 
 def _training(task: Task) -> Training:
     """In place of a long depleting trip, one cycle with its share of the charge to use."""
-    vehicle, first = sensors.vehicle_of(task), sensors.first_soc(task)
+    vehicle, first = observed.vehicle_of(task), observed.first_soc(task)
     training, target = variety.varied_training(task), vehicle.target(first)
     if target == first or not training.synthetic or vehicle.soc_start not in training.parameters:
         return training

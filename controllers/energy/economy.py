@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from fmu_env.cache import Entry
-from fmu_env.controllers.energy import sensors
+from fmu_env.controllers.energy import observed
 from fmu_env.controllers.energy.candidates import Candidates
 from fmu_env.controllers.energy.identification import GRADE, grid_points, probed, unwatched, vehicle_knowledge
 from fmu_env.controllers.energy.probing import PAIR, SOC
@@ -44,7 +44,7 @@ class Economy(NamedTuple):
 
 def economy_of(task: Task) -> Economy:
     problem = probed(task)
-    return Entry("economy", *sensors.key_of(problem)).get(lambda: _measured(task, problem.task()))
+    return Entry("economy", *observed.key_of(problem)).get(lambda: _measured(task, problem.task()))
 
 
 @torch.no_grad()
@@ -53,11 +53,11 @@ def _measured(own: Task, task: Task) -> Economy:
     ticks, envs = np.nonzero(samples.valid[1:])
     rows = np.random.default_rng(0).permutation(len(ticks))[:MOST_ROWS]
     now, after = (samples.observations[ticks[rows] + later, envs[rows]] for later in (0, 1))
-    names = sensors.feature_names(task)
-    features, allowed = now[:, sensors.columns(task, names)], samples.allowed[ticks[rows], envs[rows]]
+    names = observed.feature_names(task)
+    features, allowed = now[:, observed.columns(task, names)], samples.allowed[ticks[rows], envs[rows]]
     with own_torch_state():
         candidates = Candidates(task, grid_points(task))
-        table = holding(surrogate, candidates, torch.from_numpy(features), torch.from_numpy(allowed))
+        table = holding(surrogate, task, candidates, torch.from_numpy(now), torch.from_numpy(allowed))
     costs = np.where(allowed[..., None], (table.cost + table.penalty).numpy(), np.inf).reshape(len(rows), -1)
     flows = table.flow.flatten(1).numpy()
 
@@ -65,9 +65,9 @@ def _measured(own: Task, task: Task) -> Economy:
         chosen = np.arange(len(rows)), (costs - price * flows).argmin(axis=1)
         return table.cost.flatten(1).numpy()[chosen] - price * flows[chosen], flows[chosen]
 
-    first = sensors.first_soc(task)
-    target, prices = sensors.vehicle_of(task).target(first), float(surrogate.price) * FACTORS
-    socs = np.linspace(*sensors.soc_bounds(task), 20).clip(*np.quantile(samples.signals[..., SOC], [0, 1]))
+    first = observed.first_soc(task)
+    target, prices = observed.vehicle_of(task).target(first), float(surrogate.price) * FACTORS
+    socs = np.linspace(*observed.soc_bounds(task), 20).clip(*np.quantile(samples.signals[..., SOC], [0, 1]))
     capacities = surrogate.capacity(torch.from_numpy(socs).float()).numpy()
     line = np.linalg.lstsq(np.vander(socs - target, 2, increasing=True), capacities)[0]
     means = np.array([best(each)[1].mean() for each in prices])
@@ -75,8 +75,10 @@ def _measured(own: Task, task: Task) -> Economy:
     wanted = max((target - first) * line[0] / task.longest_episode, means[0] + 0.1 * np.ptp(means))
     net_costs, gains = best(price := float(np.interp(wanted, means, prices)))
 
-    speeds = [sensors.FAST_MPS * each[:, sensors.columns(task, [sensors.PACE])[0]] for each in (now, after)]
-    grade = now[:, sensors.columns(task, [GRADE])[0]] if GRADE in task.observations else 0
+    speeds = [
+        observed.FAST_MPS * each[:, observed.columns(task, [observed.PACE])[0]] for each in (now, after)
+    ]
+    grade = now[:, observed.columns(task, [GRADE])[0]] if GRADE in task.observations else 0
     speed = (speeds[0] + speeds[1]) / 2
     rolling, drag, demand = _road_load(
         speed, np.diff(speeds, axis=0)[0] / task.step + GRAVITY * grade, net_costs
@@ -85,7 +87,7 @@ def _measured(own: Task, task: Task) -> Economy:
     hats = np.column_stack([np.interp(demand, knots, each) for each in np.eye(len(knots))])
     braking = demand * (demand < 0)
 
-    lags = samples.observations[..., sensors.columns(task, [sensors.LAG])[0]]
+    lags = samples.observations[..., observed.columns(task, [observed.LAG])[0]]
     apart = np.abs(lags[:, ::PAIR] - lags[:, 1::PAIR])[samples.valid[:, ::PAIR] & samples.valid[:, 1::PAIR]]
     return Economy(
         price=price * float(line[0]),

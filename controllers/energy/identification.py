@@ -4,6 +4,7 @@ Each pass is kept in the cache, so that an interrupted identification goes on wh
 """
 
 import copy
+import math
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -14,8 +15,9 @@ import numpy as np
 import torch
 
 from fmu_env.cache import Entry
-from fmu_env.controllers.energy import plans, sensors, variety
+from fmu_env.controllers.energy import observed, plans, variety
 from fmu_env.controllers.energy.candidates import Candidates, points_within
+from fmu_env.controllers.energy.constraints import Cells, Timers
 from fmu_env.controllers.energy.masks import mask_observations
 from fmu_env.controllers.energy.probing import (
     PAIR,
@@ -38,7 +40,7 @@ from fmu_env.errors import TaskError
 from fmu_env.task.schema import Observation
 from fmu_env.task.task import Task
 
-GRADE = f"{sensors.PREFIX}grade"
+GRADE = f"{observed.PREFIX}grade"
 HIDDEN = (64, 64, 64)
 LEVELS, MOST_POINTS = 128, 41
 MOST_ENVS = 256
@@ -48,10 +50,13 @@ VEHICLE_PASSES = ((20_000, True, 1_500, 1e-2), (30_000, True, 300, 6e-3), (50_00
 TRIP_STEPS, PLANNED_RUNS, PLANNED_SHARE = 50_000, 3, 0.2
 TRIP_FITS = ((300, 4e-3), (400, 3e-3), (800, 3e-3))
 ROUGH_POINTS = 101
-# Ticks times nodes. The values of DP take 4 bytes for each of these and each point of the SOC.
+# Ticks times nodes times phases. The values of DP take 4 bytes for each of these and each point of the SOC.
 MAX_CELLS = 1_200_000
 # Beside one for each mode, as far as ticks times nodes squared allows.
 FURTHER_NODES, MOST_SWITCHES = 16, 1_200_000
+# Nodes that only refine a model take no more cells than this, and a quasi-static one has so many switches.
+AMPLE_CELLS, MOST_PLAIN_SWITCHES = 400_000, 16_000_000
+MOST_POINTS_FOR_RATE = 101
 
 type Progress = Callable[[float, int], None]
 """Takes the share of the work that is done, and the plant steps since the last call."""
@@ -72,16 +77,19 @@ class Knowledge(NamedTuple):
 
 def probed(task: Task) -> Problem:
     """With the observations that a model needs, and without a delay: who knows the trip can command early."""
-    observations = sensors.with_sensors(task, features=True)
-    seen = {name: each for name, each in observations.items() if name.startswith(sensors.PREFIX)}
+    task = Problem(observed.without_sensors(task)).task() if task.file.sensors else task
+    observations = observed.with_signals(task, features=True)
+    seen = {name: each for name, each in observations.items() if name.startswith(observed.PREFIX)}
     if "grade" in variety.cycle_columns(task):
         seen[GRADE] = Observation(expr="cycle.grade")
     actuated = Problem(task.written.changed(conversion=None)).task()
-    return Problem(sensors.essentials(task, seen | mask_observations(actuated))).with_plant(delay=0)
+    return Problem(observed.essentials(task, seen | mask_observations(actuated))).with_plant(delay=0)
 
 
 def grid_points(task: Task) -> int:
-    return min(points_within(task, LEVELS), MOST_POINTS)
+    """For one continuous action, so many that its rate can cross from one to the next."""
+    points, reach = min(points_within(task, LEVELS), MOST_POINTS), Candidates(task, 2).reach
+    return max(points, min(math.ceil(2 / reach[0]) + 1, MOST_POINTS_FOR_RATE)) if len(reach) == 1 else points
 
 
 def vehicle_knowledge(problem: Problem, progress: Progress, passes: int | None = None) -> Knowledge:
@@ -108,7 +116,7 @@ def vehicle_knowledge(problem: Problem, progress: Progress, passes: int | None =
             surrogate.fit(joined(steps), updates, rate)
         return Knowledge(surrogate, steps, samples)
 
-    return _in_passes("vehicle", sensors.key_of(varied), passes, driven)
+    return _in_passes("vehicle", observed.key_of(varied), passes, driven)
 
 
 @dataclass(frozen=True)
@@ -121,22 +129,43 @@ class Identified:
     def quasi_static(self, candidates: Candidates) -> TripModel:
         average = float(self.surrogate.price)
         with own_torch_state():
-            model = tabulate(self.task, self.surrogate, candidates, self.samples.whole_run(0), average, None)
-        price = plans.equivalent_consumption(model, sensors.vehicle_of(self.task)).price
+            run, cells = self.samples.whole_run(0), self._cells(candidates)
+            model = tabulate(self.task, self.surrogate, candidates, run, average, cells, None)
+        price = plans.equivalent_consumption(model, observed.vehicle_of(self.task)).price
         # On a trip that needs no fuel, the equivalence factor is zero, which is of no use as a scale.
         return replace(model, price=min(max(price, 0.85 * average), 1.1 * average))
 
     def with_lags(self, candidates: Candidates, price: float) -> TripModel:
-        modes, levels = len(candidates.modes), len(candidates.levels)
-        affordable = int((MOST_SWITCHES / len(self.samples.valid)) ** 0.5)
-        nodes = max(modes, min(modes + FURTHER_NODES, modes * levels, affordable))
+        modes, levels, cells = len(candidates.modes), len(candidates.levels), self._cells(candidates)
+        affordable, fewest = (
+            self._most_nodes(candidates, MOST_SWITCHES, AMPLE_CELLS),
+            modes * len(cells.reachable),
+        )
+        nodes: int | None = max(modes, min(modes + FURTHER_NODES, modes * levels, affordable))
+        if fewest > modes:
+            nodes = fewest if fewest <= affordable else None
         with own_torch_state():
-            return tabulate(self.task, self.surrogate, candidates, self.samples.whole_run(1), price, nodes)
+            return tabulate(
+                self.task, self.surrogate, candidates, self.samples.whole_run(1), price, cells, nodes
+            )
+
+    def _most_nodes(self, candidates: Candidates, switches: int, cells: int) -> int:
+        ticks = self.task.longest_episode
+        return int(min((switches / ticks) ** 0.5, cells / ticks / len(Timers(self.task, candidates).after)))
+
+    def _cells(self, candidates: Candidates) -> Cells:
+        """The finest that the model with lags affords, else the coarsest, else one that ignores rates."""
+        limits = [(MOST_SWITCHES, AMPLE_CELLS)] * 3 + [(MOST_PLAIN_SWITCHES, MAX_CELLS)]
+        for hops, limit in zip((4, 2, 1, 1), limits, strict=True) if any(candidates.reach < 2) else ():
+            cells = Cells.by_rates(candidates, hops)
+            if len(candidates.modes) * len(cells.reachable) <= self._most_nodes(candidates, *limit):
+                return cells
+        return Cells.whole(candidates)
 
     def followers(self, candidates: Candidates, count: int, random: np.random.Generator) -> Driver:
         """Half of the environments stray about the plan of either model."""
         simple = self.quasi_static(candidates)
-        target = sensors.vehicle_of(self.task).target(simple.first_soc)
+        target = observed.vehicle_of(self.task).target(simple.first_soc)
         return alternating(
             [
                 plans.Follower(
@@ -151,10 +180,11 @@ def identify(problem: Problem, own: Problem, seed: int, progress: Progress) -> I
     """`problem` is `probed`, and `seed` draws its parameters. `own` is the task on its own trip."""
     task = problem.task()
     candidates, ticks = Candidates(task, grid_points(task)), task.trip.longest_ticks(task.repeat)
-    if ticks * len(candidates.modes) > MAX_CELLS:
+    states = len(candidates.modes) * len(Timers(task, candidates).after)
+    if ticks * states > MAX_CELLS:
         raise TaskError(
             f"{task.file.path}: a trip of {ticks:,} steps is too long to plan."
-            f" With these actions, the limit is {MAX_CELLS // len(candidates.modes):,}."
+            f" With these actions, the limit is {MAX_CELLS // states:,}."
         )
     runs = int((1 - PLANNED_SHARE) * TRIP_STEPS / ticks) - PLANNED_RUNS
     passes = min(max(runs // PAIR, 1), len(TRIP_FITS))
@@ -182,7 +212,7 @@ def identify(problem: Problem, own: Problem, seed: int, progress: Progress) -> I
             surrogate.fit(joined([*steps, *on_trip * 2]), *TRIP_FITS[number - passes], pairwise=True)
         return Knowledge(surrogate, steps, samples if samples.finished.any() else known.samples)
 
-    key = *sensors.key_of(probed(own.task())), *sensors.key_of(problem), seed
+    key = *observed.key_of(probed(own.task())), *observed.key_of(problem), seed
     known = _in_passes("trip", key, passes, driven)
     return Identified(task, known.surrogate, known.samples)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fmu_env.cache import Entry
-from fmu_env.controllers.energy import plans, sensors
+from fmu_env.controllers.energy import observed, plans
 from fmu_env.controllers.energy.candidates import Candidates
 from fmu_env.controllers.energy.identification import (
     Identified,
@@ -18,7 +18,15 @@ from fmu_env.controllers.energy.identification import (
     probed,
     unwatched,
 )
-from fmu_env.controllers.energy.probing import COST, DISTANCE, FIRST_COMMAND, SOC, probe, recorded
+from fmu_env.controllers.energy.probing import (
+    COST,
+    DISTANCE,
+    FIRST_COMMAND,
+    SOC,
+    probe,
+    recorded,
+    switching_costs,
+)
 from fmu_env.controllers.energy.solver import Plan
 from fmu_env.controllers.energy.trip_model import TripModel
 from fmu_env.envs.problem import Problem
@@ -33,6 +41,7 @@ class Outcome(NamedTuple):
 
     commands: np.ndarray
     cost: float
+    """With the task's switching costs."""
     soc: float
     distance: float
     duration: float
@@ -47,12 +56,14 @@ class PlannedTrip:
     """`fineness` multiplies the points of the continuous actions' grid."""
 
     def __init__(self, problem: Problem, seed: int, fineness: int, progress: Progress = unwatched) -> None:
-        self.problem = Problem(problem.task().written).with_plant(delay=0).changed(conversion=None)
+        self.problem = (
+            Problem(observed.without_sensors(problem.task())).with_plant(delay=0).changed(conversion=None)
+        )
         self._own, self._probed = Problem(problem.file), probed(problem.task())
         self._task, self._seed, self._progress = self._probed.task(), seed, progress
-        self.vehicle = sensors.vehicle_of(self.problem.task())
+        self.vehicle = observed.vehicle_of(self.problem.task())
         self._candidates = Candidates(self._task, (grid_points(self._task) - 1) * fineness + 1)
-        self._key = *sensors.key_of(probed(self._own.task())), *sensors.key_of(self._probed), seed, fineness
+        self._key = *observed.key_of(probed(self._own.task())), *observed.key_of(self._probed), seed, fineness
 
     @cached_property
     def _identified(self) -> Identified:
@@ -88,7 +99,7 @@ class PlannedTrip:
         price = plans.final_price(plan, charge) * model.cold_factor
         return Outcome(
             commands=signals[1:, FIRST_COMMAND:],
-            cost=float(gained[COST]),
+            cost=float(gained[COST] + switching_costs(self._task, signals).sum()),
             soc=float(soc),
             distance=float(gained[DISTANCE]),
             duration=len(samples.valid) * self._task.step,

@@ -31,8 +31,8 @@ class Prediction(NamedTuple):
 
 
 def predict(model: TripModel, plan: Plan) -> Prediction:
-    start, scratch = float(model.charge(model.first_soc)), np.zeros(plan.values.shape[1])
-    return Prediction(*solver.predict(model.tables, plan, start, model.first_mode, scratch))
+    start, scratch = float(model.charge(model.first_soc)), np.zeros(model.modes.shape[1])
+    return Prediction(*solver.predict(model.tables, plan, start, model.first_node, scratch))
 
 
 def _blank(model: TripModel, price: float, rows: int, points: int) -> Plan:
@@ -41,7 +41,7 @@ def _blank(model: TripModel, price: float, rows: int, points: int) -> Plan:
     return Plan(
         price=float(price),
         caution=1.0,
-        values=np.zeros((rows, nodes, points), np.float32),
+        values=np.zeros((rows, nodes * len(model.tables.after), points), np.float32),
         grid=np.array([lowest, (highest - lowest) / (points - 1)]),
         horizon=0,
         aims=np.zeros(ticks + 1),
@@ -127,7 +127,7 @@ class Follower:
         self._model, self._plan, self._candidates, self._random = model, plan, candidates, random
         step_cost = plan.price * float(np.abs(model.tables.flow).mean())
         self._straying = Straying(candidates, np.linspace(0, 1, count), step_cost)
-        self._held = np.full(count, model.first_mode)
+        self._held = np.full(count, model.first_node)
 
     def __call__(self, moment: StepState) -> tuple[np.ndarray, np.ndarray]:
         if self._random:
@@ -135,9 +135,14 @@ class Follower:
         model, straying, chosen = self._model, self._straying, np.zeros((len(moment.soc), 2), np.int64)
         tick = min(moment.tick, len(model.modes) - 1)
         handicaps = np.where(moment.allowed, straying.handicaps, np.inf).take(model.modes[tick], axis=1)
+        nodes, cells = model.modes.shape[1], len(model.cells.reachable)
+        if cells > 1:  # A rate may have kept the level from the cell that the plan chose.
+            cell = model.cells.of_level[self._candidates.nearest_level(moment.held_levels)]
+            self._held += moment.held * cells + cell - self._held % nodes
+            handicaps[~np.tile(model.cells.reachable[cell], nodes // cells)] = np.inf
         prices = self._plan.price * np.exp(straying.price_shifts)
         solver.choose(
             model.tables, self._plan, tick, model.charge(moment.soc), self._held, prices, handicaps, chosen
         )
         self._held, levels = chosen[:, 0].copy(), self._candidates.levels[model.tables.level[chosen[:, 1]]]
-        return model.modes[tick, self._held], np.clip(levels + straying.level_shifts, -1, 1)
+        return model.modes[tick, self._held % nodes], np.clip(levels + straying.level_shifts, -1, 1)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmu_env.controllers.energy import sensors
+from fmu_env.controllers.energy import observed
 from fmu_env.controllers.energy.candidates import Candidates
 from fmu_env.envs.rollout import Rollout
 from fmu_env.envs.vector import VectorEnv
@@ -16,7 +16,7 @@ from fmu_env.task.task import Task
 
 # So many neighbouring environments drive the same episode. Their differences show what the actions do.
 PAIR, GROUP = 2, 4
-COST, SOC, SPEED, DISTANCE, FIRST_COMMAND = range(5)
+COST, SOC, SPEED, DISTANCE, LAG, FIRST_COMMAND = range(6)
 
 
 class StepState(NamedTuple):
@@ -26,6 +26,7 @@ class StepState(NamedTuple):
     observations: np.ndarray
     soc: np.ndarray
     held: np.ndarray
+    held_levels: np.ndarray
     allowed: np.ndarray
 
 
@@ -42,6 +43,7 @@ class Samples:
     allowed: np.ndarray
     modes: np.ndarray
     levels: np.ndarray
+    """As the constraints let them through."""
     valid: np.ndarray
     signals: np.ndarray
     finished: np.ndarray
@@ -57,10 +59,17 @@ class Samples:
 
 def recorded(task: Task) -> list[str]:
     """What the environment must record for `probe`."""
-    vehicle = sensors.vehicle_of(task)
+    vehicle = observed.vehicle_of(task)
     # The brackets keep a missing signal's text apart from every other.
     named = [vehicle.cost, vehicle.soc, vehicle.speed or "(0)", vehicle.distance or "((0))"]
-    return [*named, *(f"var({name!r})" for name in task.file.actions)]
+    lag = f"{'cycle.speed' if observed.has_trace(task) else 0} - ({vehicle.speed or observed.speed_of(task)})"
+    return [*named, lag, *(f"var({name!r})" for name in task.file.actions)]
+
+
+def switching_costs(task: Task, signals: np.ndarray) -> np.ndarray:
+    """Of each step, from recorded signals with their ticks first and the signals last."""
+    prices = np.array([each.constraints.switch_cost for each in task.actions.actuators])
+    return np.asarray((np.diff(signals[..., FIRST_COMMAND:], axis=0) != 0) @ prices)
 
 
 def alternating(drivers: Sequence[Driver]) -> Driver:
@@ -86,12 +95,16 @@ def probe(
     if not (np.abs(run.signals[0][:, SOC] - 0.5) <= 0.5).all():
         raise TaskError(f"{envs.task.file.path}: vehicle.soc: this must be a share from 0 to 1.")
     held = candidates.nearest_mode(run.signals[0][:, FIRST_COMMAND:])
+    levels = candidates.levels_of(run.signals[0][:, FIRST_COMMAND:])
     rows: list[tuple[np.ndarray, ...]] = []
     while (running := run.running).any() and len(rows) < ticks:
         observations, allowed = run.observations, candidates.allowed(run.masks)
-        modes, levels = driver(StepState(len(rows), observations, run.signals[-1][:, SOC], held, allowed))
-        run.step(candidates.actions(modes, levels))
-        rows.append((observations, held, allowed, modes, levels.astype(np.float32), running & ~run.failed))
+        modes, wanted = driver(
+            StepState(len(rows), observations, run.signals[-1][:, SOC], held, levels, allowed)
+        )
+        run.step(candidates.actions(modes, wanted))
+        levels = candidates.levels_of(run.signals[-1][:, FIRST_COMMAND:])
+        rows.append((observations, held, allowed, modes, levels, running & ~run.failed))
         held = modes
     finished = ~(run.failed | run.broke)
     if run.failure and not finished.any():
@@ -107,7 +120,7 @@ class Explorer:
     ) -> None:
         self._random, self._group = random, group
         self._modes, self._levels = candidates.every()
-        self._surplus, self._slack = sensors.columns(task, [sensors.SURPLUS, sensors.SLACK])
+        self._surplus, self._slack = observed.columns(task, [observed.SURPLUS, observed.SLACK])
         self._restlessness = random.uniform(0.1, 0.6, count)
         self._aims = random.uniform(-1.5, 0.5, count)
         self._chosen = np.zeros(count, np.int64)

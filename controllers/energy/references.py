@@ -10,7 +10,7 @@ import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from fmu_env.controllers.agent import Agent, MakeEnvs, Settings
-from fmu_env.controllers.energy import plans, sensors
+from fmu_env.controllers.energy import observed, plans
 from fmu_env.controllers.energy.candidates import Candidates
 from fmu_env.controllers.energy.identification import Progress
 from fmu_env.controllers.energy.planned_trip import Outcome, PlannedTrip
@@ -38,12 +38,12 @@ class Reference(Agent):
 
     def __init__(self, task: Task, settings: ReferenceSettings) -> None:
         super().__init__(task, settings)
-        sensors.soc_bounds(task)
+        observed.soc_bounds(task)
         Candidates(task, 2)
 
     @classmethod
     def observations_for(cls, task: Task) -> dict[str, Observation]:
-        return sensors.some_observations(task)
+        return observed.some_observations(task)
 
     @classmethod
     def needs_reward(cls, task: Task) -> bool:

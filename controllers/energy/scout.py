@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from fmu_env.controllers.energy import sensors
+from fmu_env.controllers.energy import observed
 from fmu_env.controllers.energy.candidates import Candidates
 from fmu_env.controllers.energy.probing import StepState
 from fmu_env.controllers.energy.solver import discount
@@ -21,8 +21,8 @@ class Scout:
         self, task: Task, surrogate: Surrogate, candidates: Candidates, random: np.random.Generator
     ) -> None:
         self._surrogate, self._candidates, self._random = surrogate, candidates, random
-        self._features = sensors.columns(task, sensors.feature_names(task))
-        self._surplus, self._slack = sensors.columns(task, [sensors.SURPLUS, sensors.SLACK])
+        self._features = observed.columns(task, observed.feature_names(task))
+        self._surplus, self._slack = observed.columns(task, [observed.SURPLUS, observed.SLACK])
         self._levels: np.ndarray | float = 0.0
 
     @torch.no_grad()

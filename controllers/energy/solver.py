@@ -1,15 +1,16 @@
 """Dynamic programming over a tabulated trip, in numba. ECMS and MPC are the same choice with less foresight.
 
-The state is the store's charge and the node that is held, which stands for the last action. A step is a
-switch of node, and then one of that node's options. `price` is the equivalence factor: the cost of a unit of
-charge. Values are net of it, which keeps them small and flat.
+The state is the store's charge, the node that is held, which stands for the last action, and the phase of
+the dwell timers. Those two make the number `phase * nodes + node`. A step is a switch of node, and then one
+of that node's options. `price` is the equivalence factor: the cost of a unit of charge.
+Values are net of it, which keeps them small and flat.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fmu_env.jit import compiled, entry_point
+from fmu_env.jit import compiled, entry_point, inlined
 
 # What leaving the range costs in each step, in prices for each unit of charge.
 BELOW_RANGE, ABOVE_RANGE = 20.0, 3.0
@@ -28,11 +29,15 @@ class Tables(NamedTuple):
     flow: np.ndarray
     level: np.ndarray
     allowed: np.ndarray
-    """By tick, held node and next node, like the three that follow."""
+    """By tick, held node and next node, like the four that follow."""
     net_switch_cost: np.ndarray
     """Net of its charge, and with its penalty."""
     switch_cost: np.ndarray
     switch_flow: np.ndarray
+    code: np.ndarray
+    """Of the change, for the two tables of `Timers` that follow."""
+    after: np.ndarray
+    barred: np.ndarray
     drift: np.ndarray
     """By tick: the cost and the charge that come on top, whatever is chosen."""
     quadratic_loss: np.ndarray
@@ -79,38 +84,51 @@ def discount(surplus: Any, gain: Any) -> Any:
     return surplus * (gain + STIFFENING * surplus * surplus)
 
 
+@inlined
+def _may_switch(tables: Tables, tick: int, phase: int, held: int, node: int) -> bool:
+    return bool(tables.allowed[tick, held, node] and not tables.barred[phase, tables.code[tick, held, node]])
+
+
+@compiled
+def _value_node(tables: Tables, plan: Plan, tick: int, node: int, later: np.ndarray) -> None:
+    """Fill the plan's scratch with the value of the node's best option."""
+    first, spacing, price, best = plan.grid[0], plan.grid[1], plan.price, plan.scratch
+    best[:], density, place = np.inf, 1 / spacing, tick * tables.allowed.shape[1] + node
+    for option in range(tables.first[place], tables.first[place + 1]):
+        flow, cost = tables.flow[option], tables.cost[option] + tables.penalty[option]
+        for point in range(len(best)):
+            charge = first + point * spacing
+            gain = _gain(tables, tick, charge, flow)
+            value = cost - price * gain + _outside(tables, price, charge + gain)
+            best[point] = min(best[point], value + _lookup(later, point + gain * density))
+
+
 @compiled
 def _step_back(tables: Tables, plan: Plan, tick: int, later: np.ndarray, now: np.ndarray) -> None:
-    nodes, points = now.shape
-    first, spacing, price, best = plan.grid[0], plan.grid[1], plan.price, plan.scratch
-    density = 1 / spacing
-    now[:] = np.inf
-    for node in range(nodes):
-        reachable = False
+    nodes, phases, points = tables.allowed.shape[1], len(tables.after), now.shape[1]
+    now[:], best = np.inf, plan.scratch
+    for state in range(nodes * phases):
+        following, node = divmod(state, nodes)
+        is_valued = False
         for held in range(nodes):
-            reachable |= tables.allowed[tick, held, node]
-        if not reachable:
-            continue
-        best[:], ahead = np.inf, later[node]
-        for option in range(tables.first[tick * nodes + node], tables.first[tick * nodes + node + 1]):
-            flow, cost = tables.flow[option], tables.cost[option] + tables.penalty[option]
-            for point in range(points):
-                charge = first + point * spacing
-                gain = _gain(tables, tick, charge, flow)
-                value = cost - price * gain + _outside(tables, price, charge + gain)
-                best[point] = min(best[point], value + _lookup(ahead, point + gain * density))
-        for held in range(nodes):
-            if tables.allowed[tick, held, node]:
-                net_switch_cost = tables.net_switch_cost[tick, held, node]
+            for phase in range(phases):
+                if not _may_switch(tables, tick, phase, held, node):
+                    continue
+                if tables.after[phase, tables.code[tick, held, node]] != following:
+                    continue
+                if not is_valued:
+                    _value_node(tables, plan, tick, node, later[state])
+                    is_valued = True
+                net_switch_cost, row = tables.net_switch_cost[tick, held, node], now[phase * nodes + held]
                 for point in range(points):
-                    now[held, point] = min(now[held, point], net_switch_cost + best[point])
+                    row[point] = min(row[point], net_switch_cost + best[point])
     # Only differences count, and float32 keeps them best near zero.
     least = np.inf
     for value in now.flat:
         least = min(least, value)
-    for node in range(nodes):
+    for state in range(len(now)):
         for point in range(points):
-            now[node, point] -= least
+            now[state, point] -= least
 
 
 @compiled
@@ -146,22 +164,23 @@ def _gain(tables: Tables, tick: int, charge: float, flow: float) -> float:
 
 @compiled
 def _choose(
-    tables: Tables, plan: Plan, tick: int, charge: float, held: int, price: float, handicaps: np.ndarray
+    tables: Tables, plan: Plan, tick: int, charge: float, state: int, price: float, handicaps: np.ndarray
 ) -> tuple[int, int]:
     later, nodes = plan.values[_foresight(tables, plan, tick, charge)], len(handicaps)
-    best, best_node, best_option = np.inf, 0, tables.first[tick * nodes]
+    best, best_state, best_option, (phase, held) = np.inf, 0, tables.first[tick * nodes], divmod(state, nodes)
     for node in range(nodes):
         if handicaps[node] == np.inf:
             continue
+        following = tables.after[phase, tables.code[tick, held, node]] * nodes + node
         switch = plan.caution * tables.net_switch_cost[tick, held, node] + handicaps[node]
         for option in range(tables.first[tick * nodes + node], tables.first[tick * nodes + node + 1]):
             gain = _gain(tables, tick, charge, tables.flow[option])
             value = switch + tables.cost[option] + tables.penalty[option] - price * gain
             value += _outside(tables, plan.price, charge + gain)
-            value += _lookup(later[node], (charge + gain - plan.grid[0]) / plan.grid[1])
+            value += _lookup(later[following], (charge + gain - plan.grid[0]) / plan.grid[1])
             if value < best:
-                best, best_node, best_option = value, node, option
-    return best_node, best_option
+                best, best_state, best_option = value, following, option
+    return best_state, best_option
 
 
 @entry_point
@@ -181,10 +200,10 @@ def choose(
     handicaps: np.ndarray,
     chosen: np.ndarray,
 ) -> None:
-    """Each row's node and option. `handicaps` are added to the nodes' costs, and forbid if infinite."""
+    """Each row's next state and option. `handicaps` are added to the nodes' costs, and forbid if infinite."""
     for row in range(len(charges)):
-        node, option = _choose(tables, plan, tick, charges[row], held[row], prices[row], handicaps[row])
-        chosen[row, 0], chosen[row, 1] = node, option
+        state, option = _choose(tables, plan, tick, charges[row], held[row], prices[row], handicaps[row])
+        chosen[row, 0], chosen[row, 1] = state, option
 
 
 @entry_point
@@ -192,11 +211,12 @@ def predict(
     tables: Tables, plan: Plan, charge: float, held: int, handicaps: np.ndarray
 ) -> tuple[float, float, float]:
     """The cost, the penalties and the final charge of the trip on the model. `handicaps` is scratch."""
-    cost = penalty = 0.0
+    cost, penalty, phase, nodes = 0.0, 0.0, 0, len(handicaps)
     for tick in range(len(tables.drift)):
-        for node in range(len(handicaps)):
-            handicaps[node] = 0.0 if tables.allowed[tick, held, node] else np.inf
-        node, option = _choose(tables, plan, tick, charge, held, plan.price, handicaps)
+        for node in range(nodes):
+            handicaps[node] = 0.0 if _may_switch(tables, tick, phase, held, node) else np.inf
+        state, option = _choose(tables, plan, tick, charge, phase * nodes + held, plan.price, handicaps)
+        phase, node = divmod(state, nodes)
         cost += tables.switch_cost[tick, held, node] + tables.cost[option] + tables.drift[tick, 0]
         charge += tables.switch_flow[tick, held, node] + _gain(tables, tick, charge, tables.flow[option])
         penalty += tables.penalty[option] + _outside(tables, plan.price, charge)

@@ -7,8 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fmu_env.controllers.energy import observed
 from fmu_env.controllers.energy.candidates import Candidates
+from fmu_env.controllers.energy.constraints import LevelLimits, readiness
 from fmu_env.controllers.energy.surrogate import Surrogate, with_history
+from fmu_env.task.task import Task
 
 ROWS_IN_BATCH = 4_096
 
@@ -21,6 +24,8 @@ class Holding(NamedTuple):
     flow: Tensor
     fastest: Tensor
     """By tick: the speed that an action should gain."""
+    levels: Tensor
+    """By tick, level and action: as the bounds leave them."""
 
 
 class Switching(NamedTuple):
@@ -35,14 +40,34 @@ def _batches(rows_in_tick: int, *fields: Tensor) -> Iterator[tuple[Tensor, ...]]
     return zip(*(each.split(max(1, ROWS_IN_BATCH // rows_in_tick)) for each in fields), strict=True)
 
 
-def holding(surrogate: Surrogate, candidates: Candidates, features: Tensor, reachable: Tensor) -> Holding:
+def holding(
+    surrogate: Surrogate, task: Task, candidates: Candidates, observations: Tensor, reachable: Tensor
+) -> Holding:
     """`reachable` is by tick and mode."""
-    codes = candidates.codes(*candidates.every()).reshape(len(candidates.modes), len(candidates.levels), -1)
-    histories = torch.from_numpy(with_history(codes, codes, codes))
-    parts = [surrogate(rows[:, None, None], histories) for (rows,) in _batches(codes[..., 0].size, features)]
+    features, limits = (
+        observations[:, observed.columns(task, observed.feature_names(task))],
+        LevelLimits(task, candidates),
+    )
+    grid, flags, parts = (
+        torch.from_numpy(candidates.levels).float()[None],
+        torch.from_numpy(candidates.flags),
+        [],
+    )
+    for rows, seen in _batches(len(flags) * grid.shape[1], features, observations):
+        parts.append(surrogate(rows[:, None, None], steady_codes(limits.bounded(grid, seen), flags)))
     cost, flow, speed = map(torch.cat, zip(*parts, strict=True))
     fastest = surrogate.wanted_speed(features, speed.amax(dim=2).where(reachable, -torch.inf).amax(dim=1))
-    return Holding(cost, surrogate.shortfall_cost(fastest[:, None, None] - speed), flow, fastest)
+    penalty = surrogate.shortfall_cost(fastest[:, None, None] - speed)
+    if limits.has_rates:
+        penalty += readiness(cost - surrogate.price * flow, reachable)
+    return Holding(cost, penalty, flow, fastest, limits.bounded(grid, observations).expand(len(cost), -1, -1))
+
+
+def steady_codes(levels: Tensor, flags: Tensor) -> Tensor:
+    """By row, mode and level, for actions that have been held."""
+    shape = len(levels), len(flags), levels.shape[1]
+    parts = [levels[:, None].expand(*shape, -1), flags[None, :, None].expand(*shape, -1)]
+    return torch.cat([*parts, torch.zeros(*shape, 2 * (levels.shape[2] + flags.shape[1]))], dim=3)
 
 
 def switching(

@@ -17,9 +17,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fmu_env.controllers.energy import sensors
+from fmu_env.controllers.energy import observed
 from fmu_env.controllers.energy.candidates import Candidates
-from fmu_env.controllers.energy.probing import COST, GROUP, SOC, SPEED, Samples, price_of_charge
+from fmu_env.controllers.energy.probing import COST, GROUP, LAG, SOC, Samples, price_of_charge
 from fmu_env.errors import TaskError
 from fmu_env.task.task import Task
 
@@ -66,16 +66,14 @@ def steps_of(task: Task, candidates: Candidates, samples: Samples, group: int = 
     codes = candidates.codes(samples.modes, samples.levels)
     padded = np.concatenate([candidates.codes(samples.held[[0, 0]], samples.levels[[0, 0]]), codes])
     changes, socs = np.diff(samples.signals, axis=0), samples.signals[..., SOC]
-    lowest, highest = sensors.soc_bounds(task)
-    lags = samples.observations[..., sensors.columns(task, [sensors.LAG])[0]]
-    gained = -np.diff(lags, axis=0, append=lags[-1:]) if sensors.has_trace(task) else changes[..., SPEED]
+    lowest, highest = observed.soc_bounds(task)
     fields = (
-        samples.observations[..., sensors.columns(task, sensors.feature_names(task))],
+        samples.observations[..., observed.columns(task, observed.feature_names(task))],
         with_history(codes, padded[1:-1], padded[:-2]),
         (socs[1:] + socs[:-1]) / 2,
         changes[..., COST],
         changes[..., SOC],
-        gained,
+        -changes[..., LAG],
         samples.signals[:-1, :, COST] - samples.signals[0, :, COST],
         samples.valid & (lowest < socs[1:]) & (socs[1:] < highest),
     )
@@ -102,9 +100,9 @@ class Surrogate(nn.Module):
 
     def __init__(self, task: Task, candidates: Candidates, hidden: Sequence[int]) -> None:
         super().__init__()
-        names = sensors.feature_names(task)
-        self._step, self._file, self._lag = task.step, task.file, names.index(sensors.LAG)
-        features, self._has_trace = len(names), sensors.has_trace(task)
+        names = observed.feature_names(task)
+        self._step, self._file, self._lag = task.step, task.file, names.index(observed.LAG)
+        features, self._has_trace = len(names), observed.has_trace(task)
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("weight", torch.zeros(features))
         self.register_buffer("is_fitted", torch.tensor(False))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fmu_env.controllers.energy import sensors
+from fmu_env.controllers.energy import observed
 from fmu_env.controllers.energy.masks import mask_observations
 from fmu_env.controllers.energy.probing import Driver, StepState
 from fmu_env.envs.problem import Problem
@@ -25,15 +25,15 @@ def cycle_columns(task: Task) -> set[str]:
 
 def varied_training(task: Task) -> Training:
     """Whole synthetic cycles from their start, which any plant can drive, at every SOC of the trip."""
-    file, vehicle = task.written, sensors.vehicle_of(task)
+    file, vehicle = task.written, observed.vehicle_of(task)
     given = file.training or Training()
     synthetic = given.synthetic if given.synthetic != Synthesis() else None
-    suits = sensors.has_trace(task) and cycle_columns(task) <= SYNTHETIC_COLUMNS
+    suits = observed.has_trace(task) and cycle_columns(task) <= SYNTHETIC_COLUMNS
     if suits and not (synthetic or given.cycle) and (file.plant.duration or 0) <= SECONDS * task.repeat:
         synthetic = scaled_from(task.trip.cycles).changed(**DRIVING)
     parameters = dict(given.parameters)
     if (start := task.variables.get(vehicle.soc_start or "")) and start.is_settable:
-        first, (lowest, highest) = sensors.first_soc(task), sensors.soc_bounds(task)
+        first, (lowest, highest) = observed.first_soc(task), observed.soc_bounds(task)
         low, high = np.clip(vehicle.window(first), lowest, highest).tolist()
         parameters[start.name] = Draw(uniform=(min(first, low), max(first, high)))
     return Training(cycle=given.cycle, synthetic=synthetic, parameters=parameters)
@@ -52,7 +52,7 @@ def longest_probe(problem: Problem) -> int:
 
 def sustaining(task: Task, driver: Driver) -> Driver:
     """A probe covers only the start of a depleting trip, so there it holds the SOC where it began."""
-    first_soc, (surplus,) = sensors.first_soc(task), sensors.columns(task, [sensors.SURPLUS])
+    first_soc, (surplus,) = observed.first_soc(task), observed.columns(task, [observed.SURPLUS])
     firsts: list[np.ndarray] = []
 
     def drive(moment: StepState) -> tuple[np.ndarray, np.ndarray]:
@@ -61,4 +61,4 @@ def sustaining(task: Task, driver: Driver) -> Driver:
         observations[:, surplus] = moment.soc - firsts[0]
         return driver(moment._replace(observations=observations))
 
-    return driver if sensors.vehicle_of(task).target(first_soc) == first_soc else drive
+    return driver if observed.vehicle_of(task).target(first_soc) == first_soc else drive

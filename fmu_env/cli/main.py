@@ -24,12 +24,11 @@ app.add_typer(plant_commands.commands)
 app.add_typer(study_command.commands)
 
 TaskName = Annotated[str, Argument(metavar="TASK", help="A task file, a built-in task or a run folder.")]
-RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
 Cycles = Annotated[list[str] | None, Option(help="A built-in cycle or a file; may be repeated.")]
 Repeat = Annotated[
     int | None, Option(min=1, help="How often the cycle is driven; by default as in the task.")
 ]
-EpisodeSeed = Annotated[int, Option(min=0, help="Draws the task's random parameters.")]
+EpisodeSeed = Annotated[int, Option(min=0, help="Draws the task's random parameters and sensor noise.")]
 Steps = Annotated[int | None, Option(min=1, help="The budget in environment steps.")]
 Out = Annotated[Path | None, Option(help="The run folder; by default a new one under ./runs.")]
 Resume = Annotated[bool, Option("--resume", help="Go on from the run's last checkpoint.")]
@@ -136,20 +135,42 @@ def train(
 
 @app.command()
 def evaluate(
-    run: RunFolder,
+    run: Annotated[Path, Argument(metavar="RUN", help="A run folder, or any CONTROLLER.fmu.")],
+    task: Annotated[str | None, Option(help="The task; by default the run's own.")] = None,
     cycle: Cycles = None,
     repeat: Repeat = None,
-    against: Annotated[str, Option(help="Agents or run folders to compare with, between commas.")] = "",
+    against: Annotated[str, Option(help="Agents, run folders or FMUs to compare with, between commas.")] = "",
+    change: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Such as parameters.mass=1900; may be repeated."),
+    ] = None,
+    sweep: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=A,B", help="A case for each value; if repeated, for each combination."),
+    ] = None,
     seed: EpisodeSeed = 0,
     report: Annotated[Path | None, Option(help="The HTML page; by default in the run folder.")] = None,
+    signals: Annotated[Path | None, Option(help="Write all signals to this .csv, .mat or .mf4 file.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Drive the plant with a run's controller, print the figures, and write a report."""
+    """Drive the plant with a controller, print the figures, and write a report."""
     from fmu_env.cli.output import print_figures
-    from fmu_env.workflow.evaluate import REPORT, evaluate
+    from fmu_env.workflow.evaluate import default_page, evaluate
 
-    page = report or run / REPORT
-    results = evaluate(run, cycle, repeat=repeat, against=against, seed=seed, report=page, progress=True)
+    page = report or default_page(run)
+    results = evaluate(
+        run,
+        cycle,
+        task=task,
+        repeat=repeat,
+        against=against,
+        changes=dict(map(_setting, change or ())),
+        sweep=dict(map(_swept, sweep or ())),
+        seed=seed,
+        report=page,
+        signals=signals,
+        progress=True,
+    )
     print_figures(results, as_json)
     print(f"\nReport: {page}", file=sys.stderr if as_json else sys.stdout)
 
@@ -163,7 +184,9 @@ def export(
     vec_normalize: Annotated[
         str | None, Option(metavar="FILE", help="The VecNormalize that it was trained with, or 'none'.")
     ] = None,
-    runtime: Annotated[str | None, Option(help="pythonfmu or native; by default both.")] = None,
+    runtime: Annotated[
+        str | None, Option(help="pythonfmu or native, by default both; or c for plain C.")
+    ] = None,
     out: Annotated[Path | None, Option(help="The folder for the FMUs; by default the policy's.")] = None,
     fmi: Annotated[int, Option(min=2, max=3, help="The FMI version of the native FMU.")] = 2,
     platform: Annotated[
@@ -227,14 +250,28 @@ def build(
 
 
 def _setting(text: str) -> tuple[str, Any]:
-    """The value is TOML, or else plain text."""
     name, equals, value = text.partition("=")
     if not equals:
         raise FmuEnvError(f"--set takes NAME=VALUE, not '{text}'.")
+    return name.strip(), _value(value)
+
+
+def _swept(text: str) -> tuple[str, list[Any]]:
+    name, equals, values = text.partition("=")
+    if not equals:
+        raise FmuEnvError(f"--sweep takes KEY=A,B, not '{text}'.")
+    listed = _value(f"[{values}]")
+    return name.strip(), listed if isinstance(listed, list) else [
+        _value(x.strip()) for x in values.split(",")
+    ]
+
+
+def _value(text: str) -> Any:
+    """TOML, or else plain text."""
     try:
-        return name.strip(), tomllib.loads(f"value = {value}")["value"]
+        return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        return name.strip(), value
+        return text
 
 
 def main() -> None:

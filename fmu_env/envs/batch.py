@@ -46,7 +46,7 @@ def wiring(problem: Problem, task: Task, trees: list[Node]) -> Wiring:
 
 def experiment(problem: Problem) -> Experiment:
     """The probe sees the task as its file gives it, so all variants of a task handle the plant alike."""
-    task, plant = Task(problem.file, problem.variables), problem.file.plant
+    task, plant = Task(problem.probed or problem.file, problem.variables), problem.file.plant
     probed = wiring(problem, task, task.accurate_trees)
     scripts, timeout, may_loosen = (
         Scripts(task, probed.outputs),
@@ -81,7 +81,7 @@ class EnvBatch:
         size: int,
         workers: int | None,
         watched: Sequence[Node] = (),
-        direct: bool = False,
+        direct: Sequence[str] | None = None,
         most_steps: int | None = None,
     ) -> None:
         if not 1 <= size <= MAX_ENVS:

@@ -32,6 +32,8 @@ class Problem:
     file: TaskFile
     scenario: Scenario | None = None
     """Another trip than the file's."""
+    probed: TaskFile | None = None
+    """Another file than this one, with which the plant is probed."""
 
     @classmethod
     def load(cls, task: TaskLike) -> Problem:
@@ -65,7 +67,7 @@ class Problem:
         return self.changed(plant=self.file.plant.changed(**keys))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"file": self.file, "scenario": self.scenario}
+        return {"file": self.file, "scenario": self.scenario, "probed": self.probed}
 
     @cached_property
     def plant(self) -> Description:
@@ -160,7 +162,7 @@ class Problem:
         return [self._with(scenario.model_copy(update={"cycle": [name]})) for name in scenario.cycle]
 
     def _with(self, scenario: Scenario | None, file: TaskFile | None = None) -> Problem:
-        other = Problem(file or self.file, scenario)
+        other = Problem(file or self.file, scenario, self.probed)
         other.__dict__.update(plant=self.plant, variables=self.variables)
         return other
 

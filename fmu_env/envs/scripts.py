@@ -1,8 +1,10 @@
 """Scripted episodes of a task, on which a plant is probed: its scenario, under random or extreme commands."""
 
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fmu_env.errors import TaskError
 from fmu_env.fmi.probe.trials import FEWEST_TICKS, Episode, Script
@@ -10,6 +12,7 @@ from fmu_env.task.actions.spaces import Actuator
 from fmu_env.task.evaluator import Evaluator
 from fmu_env.task.expressions.calculus import values_at
 from fmu_env.task.expressions.machine import Ports
+from fmu_env.task.expressions.names import pending
 from fmu_env.task.expressions.tree import Signal, Source, any_of, signals
 from fmu_env.task.task import Task
 from fmu_env.variables import Variable
@@ -39,10 +42,9 @@ class Scripts:
         random, actuators = scripts[0].episode, self._task.actions.actuators
         for corner in corners(len(actuators)):
             inputs = random.inputs.copy()
-            extremes = [
-                each.highest if high else each.lowest for each, high in zip(actuators, corner, strict=True)
-            ]
-            inputs[1:, : len(actuators)] = extremes
+            pairs = zip(actuators, corner, strict=True)
+            extremes = {each.variable.name: each.highest if high else each.lowest for each, high in pairs}
+            set_actions(self._task, inputs[1:], extremes)
             scripts.append(Script(random._replace(inputs=inputs), random))
         return scripts
 
@@ -61,13 +63,34 @@ class Scripts:
         scripts = {}
         for index, (continuous, discrete, centred) in enumerate(STIRS):
             rows = slice(2 * index, 2 * index + 2)
+            commands = {}
             for column, actuator in enumerate(actuators):
                 stir = discrete if actuator.values or not actuator.variable.is_real else continuous
-                inputs[rows, 1:, column] = _commands(actuator, shares[..., column], stir, centred)
+                commands[actuator.variable.name] = _commands(actuator, shares[..., column], stir, centred)
+            set_actions(self._task, inputs[rows, 1:], commands)
             episode, disturbance = map(Episode, parameters[rows], inputs[rows], strict=True)
             key = parameters[rows].tobytes(), inputs[rows, : FIRST_TICKS + 1].tobytes()
             scripts[key] = Script(episode, disturbance)
         return list(scripts.values())
+
+
+def set_actions(task: Task, inputs: np.ndarray, actions: Mapping[str, ArrayLike]) -> None:
+    """Write actions into a script's inputs, whose last axis has the plant's columns.
+
+    Whatever else a mapped input reads is taken at its start value.
+    """
+    for column, variable in enumerate(task.outputs):
+        tree = task.mapped.get(variable.name, pending(variable.name))
+        leaves, shape = signals([tree]), inputs.shape[:-1]
+        names = [next((x for x in task.file.actions if pending(x) == leaf), leaf.name) for leaf in leaves]
+        if actions.keys().isdisjoint(names):
+            continue
+        known = [
+            actions.get(name, task.variables[name].start if name in task.variables else 1) for name in names
+        ]
+        points = np.column_stack([np.broadcast_to(each, shape).ravel() for each in known])
+        values = values_at([tree], leaves, points).reshape(shape)
+        inputs[..., column] = np.where(np.isfinite(values), values, variable.start)
 
 
 def corners(count: int) -> list[list[bool]]:

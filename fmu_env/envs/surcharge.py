@@ -57,7 +57,7 @@ class Surcharge:
             # A window starts where the task's own training says, or else from the initial state.
             variation = (file.training or variation).model_copy(update={"episode": WINDOW * self._task.step})
         task = problem.changed(training=variation).task(training=True, flat=True)
-        reward = total(task.terms[name] for name in file.reward)
+        reward = total(task.terms[name] for name in (*file.reward, *task.switch_terms))
         watched = [substitute([reward], {LAST_STEP: node(each)})[0] for each in (0, 1)]
         size = min(ENVS, most_envs(problem))
         actions = 2 * held_at_random(TICKS * ENVS // size, (size, task.actions.size)) - 1

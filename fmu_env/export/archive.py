@@ -102,7 +102,7 @@ def render(template: str, model: FmuModel, **values: object) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(c_string=_c_string, accessor=accessor)
+    environment.filters.update(c_string=_c_string, c_type=_c_type, remark=_remark, accessor=accessor)
     return NOT_XML.sub(" ", environment.get_template(f"{template}.j2").render(model=model, **values))
 
 
@@ -110,6 +110,20 @@ def _c_string(text: str) -> str:
     """A C literal in which all but plain characters are octal escapes."""
     plain = re.sub(rb"[^\w .{}-]", lambda match: b"\\%03o" % match[0][0], text.encode())
     return f'"{plain.decode()}"'
+
+
+def _c_type(variable: FmuVariable) -> str:
+    """For a type of FMI 3."""
+    named = {"Float64": "double", "Float32": "float", "Boolean": "bool", "Enumeration": "int32_t"}
+    return named.get(variable.type, f"{variable.type.lower()}_t")
+
+
+def _remark(variable: FmuVariable) -> str:
+    """Its name, unit, limits and items, with nothing that could end a comment in C."""
+    items = (f"{value} is {name}" for name, value in variable.port.items.items())
+    limits = (f"{key} {value}" for key, value in variable.limits.items())
+    text = ", ".join(filter(None, (variable.port.name, variable.unit, *limits, *items)))
+    return re.sub(r"[^\w .,()\[\]/%^+-]", " ", text, flags=re.ASCII)
 
 
 @cache

@@ -13,11 +13,16 @@ from typing import Any
 import fmpy
 
 from fmu_env.compiler import platform_name
+from fmu_env.export.plain_c import footprint_of
 from fmu_env.export.variables import is_discrete
 
 
 def advice(paths: Mapping[str, Path]) -> str:
     """The signals of the files, keyed "native" and "pythonfmu", and which file suits which simulator."""
+    if source := paths.get("c"):
+        name = source.stem
+        calls = f"Call {name}_init once, and {name}_step at each sample."
+        return f"{source}\n{source.with_suffix('.h')}\n  {calls}\n  {footprint_of(source)}"
     sections = [_signals(next(iter(paths.values())))]
     if "native" in paths:
         sections.append(_native(paths["native"], prefer=len(paths) > 1))
@@ -48,7 +53,9 @@ def _entry(variable: Any) -> str:
     unit = "" if variable.unit in (None, "1") else variable.unit
     if variable.causality == "parameter":
         value = variable.start if is_discrete(variable.type) else f"{float(variable.start):g}"
-        return f"{variable.name} = {value} {unit}".rstrip()
+        return f"{variable.name} = {value} {unit}".rstrip() + " (tunable)" * (
+            variable.variability == "tunable"
+        )
     note = variable.type if is_discrete(variable.type) else unit
     return f"{variable.name} ({note})" if note else variable.name
 

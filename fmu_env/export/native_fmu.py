@@ -91,9 +91,9 @@ def compile_controller(sources: Path, library: Path, platform: str = "host") -> 
 def _sources(graph: Graph, model: FmuModel) -> dict[str, str]:
     from fmu_env.export.policy_code import policy_code  # The generator takes a second to import.
 
-    shell = ("variable.h", "sampler.h", "instance.h", f"shell{model.fmi_version}.h")
+    shell = ("variable.h", "decision.h", "sampler.h", "instance.h", f"shell{model.fmi_version}.h")
     sources = {name: (SHELL / name).read_text(encoding="utf-8") for name in shell}
-    sources |= {MAIN_SOURCE: render(MAIN_SOURCE, model), "policy.h": policy_code(graph)}
+    sources |= {MAIN_SOURCE: render(MAIN_SOURCE, model), "policy.h": str(policy_code(graph))}
     if model.fmi_version == 3:
         sources["buildDescription.xml"] = render("buildDescription.xml", model)
     return sources

@@ -3,6 +3,7 @@
 import re
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import jinja2
 import onnx
@@ -49,12 +50,26 @@ EDITS = (
 )
 
 
-def policy_code(graph: Graph) -> str:
-    """C that defines `Workspace` and `policy(workspace, signals, state, commands, next_state)`."""
+class PolicyCode(NamedTuple):
+    workspace: str
+    """The members of `Workspace`: the intermediate tensors, since a large policy's overflow a stack."""
+    functions: str
+    """C that needs that type, and defines `policy(workspace, signals, state, commands, next_state)`."""
+
+    def __str__(self) -> str:
+        workspace = f"typedef struct {{\n{self.workspace}}} Workspace;"
+        return f"#include <stdbool.h>\n#include <stdint.h>\n\n{workspace}\n\n{self.functions}"
+
+
+def policy_code(graph: Graph) -> PolicyCode:
     code = generated_code(graph)
     for pattern, replacement in EDITS:
         code = re.sub(pattern, replacement, code)
-    return _PROLOGUE + _with_workspace(code)
+    head, entry = code.split("\nvoid policy(")
+    declaration = re.compile(r"(?m)^    \w+ tmp\w+(?:\[\d+\])*;\n")
+    members = "".join(declaration.findall(entry)) or "    char unused;\n"
+    entry = re.sub(r"\btmp\d\w*", r"work->\g<0>", declaration.sub("", entry))
+    return PolicyCode(members, f"{_PROLOGUE}{head}\nstatic void policy(Workspace *work, {entry}")
 
 
 def generated_code(graph: Graph) -> str:
@@ -129,12 +144,3 @@ def _use_plain_names(graph: onnx.GraphProto, names: dict[str, str]) -> None:
         for attribute in node.attribute:
             if attribute.HasField("g"):
                 _use_plain_names(attribute.g, names)
-
-
-def _with_workspace(code: str) -> str:
-    """Move intermediate tensors into a struct of the instance, since a large policy's overflow a stack."""
-    head, entry = code.split("\nvoid policy(")
-    declaration = re.compile(r"(?m)^    \w+ tmp\w+(?:\[\d+\])*;\n")
-    members = "".join(declaration.findall(entry)) or "    char unused;\n"
-    entry = re.sub(r"\btmp\d\w*", r"work->\g<0>", declaration.sub("", entry))
-    return f"{head}\ntypedef struct {{\n{members}}} Workspace;\n\nstatic void policy(Workspace *work, {entry}"

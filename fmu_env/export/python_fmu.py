@@ -48,4 +48,5 @@ def _settings(model: FmuModel) -> dict[str, object]:
         for variable in model.variables
     ]
     sizes = {"signals": model.signal_count, "states": model.interface.state_size}
-    return {"step": model.interface.step, **sizes, "trip_duration": model.trip_duration, "variables": table}
+    clock = {"step": model.interface.step, "trip_duration": model.trip_duration}
+    return {**clock, **sizes, "has_bounds": model.interface.has_bounds, "variables": table}

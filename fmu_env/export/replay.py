@@ -1,5 +1,6 @@
 """Check a written FMU by replaying a recorded episode through it, in a process of its own."""
 
+import ctypes
 import itertools
 import subprocess
 import sys
@@ -20,6 +21,7 @@ TOLERANCE = 1e-5
 def verify(path: Path, graph: Graph, signals: np.ndarray, commands: np.ndarray) -> None:
     """Raise FmuEnvError unless the FMU answers the recorded `signals` with the recorded `commands`.
 
+    The library of a plain C controller may stand for the FMU.
     Rows are samples, and the columns of `signals` are the inputs and then the parameters.
 
     The FMU may choose differently at a tie: where the graph itself jumps to the FMU's commands once its
@@ -144,6 +146,11 @@ def _replay_in_subprocess(path: Path, graph: Graph, signals: np.ndarray) -> np.n
 
 
 def _replay(path: Path, signals: np.ndarray, step: float) -> np.ndarray:
+    if path.suffix != ".fmu":
+        library = ctypes.CDLL(str(path))
+        commands, rows = np.empty((len(signals), library.command_count())), np.ascontiguousarray(signals)
+        library.replay(len(rows), rows.ctypes, commands.ctypes)
+        return commands
     with ControllerFmu(path) as controller:
         names, inputs = controller.inputs + controller.parameters, len(controller.inputs)
         if len(names) != signals.shape[1]:

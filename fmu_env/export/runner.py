@@ -28,7 +28,7 @@ class ControllerFmu:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._description = description = _read_description(path)
+        self._description = description = controller_description(path)
         self.is_ours = (description.generationTool or "").startswith("fmu-env")
         self._version = int(description.fmiVersion[0])
         self._variables = {
@@ -38,7 +38,9 @@ class ControllerFmu:
         }
         self.inputs = self._having("input")
         self.parameters = self._having("parameter")
-        self.outputs = self._having("output")
+        self.outputs = self._having("output", *["local"] * self.is_ours)
+        """With the commands that are internal to one of ours."""
+        self.units = {name: variable.unit or "" for name, variable in self._variables.items()}
         step = description.defaultExperiment and description.defaultExperiment.stepSize
         self.step: float | None = float(step) if step else None
         self._input_groups, self._output_groups = self._by_type(self.inputs), self._by_type(self.outputs)
@@ -115,8 +117,8 @@ class ControllerFmu:
             chosen = [round(values[index]) if is_discrete(fmi_type) else values[index] for index in positions]
             getattr(self._fmu, f"set{fmi_type}")(references, chosen)
 
-    def _having(self, causality: str) -> list[str]:
-        return [name for name, variable in self._variables.items() if variable.causality == causality]
+    def _having(self, *causalities: str) -> list[str]:
+        return [name for name, variable in self._variables.items() if variable.causality in causalities]
 
     def _by_type(self, names: list[str]) -> dict[str, tuple[list[int], list[int]]]:
         """For each FMI accessor, the positions in `names` that it serves and their value references."""
@@ -156,17 +158,15 @@ class ControllerFmu:
         )
 
 
-def _read_description(path: Path) -> Any:
+def controller_description(path: Path) -> Any:
     if not path.is_file():
         raise FmuEnvError(f"There is no controller FMU at {path}.")
     try:
         description = fmpy.read_model_description(path, validate=False)
     except Exception as error:
         raise FmuEnvError(f"{path} is not an FMU that can be read: {error}") from error
-    if description.coSimulation is None or description.fmiVersion[0] not in "23":
-        raise FmuEnvError(
-            f"{path} does not offer Co-Simulation in FMI 2 or 3, which a controller needs here."
-        )
+    if not (description.coSimulation or description.modelExchange) or description.fmiVersion[0] not in "23":
+        raise FmuEnvError(f"{path} offers neither Co-Simulation nor Model Exchange in FMI 2 or 3.")
     return description
 
 

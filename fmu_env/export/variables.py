@@ -46,9 +46,13 @@ class FmuVariable:
         return is_discrete(self.type)
 
     @property
+    def is_computed(self) -> bool:
+        return self.causality in ("output", "local")
+
+    @property
     def variability(self) -> str:
         if self.causality == "parameter":
-            return "fixed"
+            return "tunable" if self.port.is_tunable else "fixed"
         return "continuous" if self.causality == "input" and not self.discrete else "discrete"
 
     @property
@@ -58,7 +62,7 @@ class FmuVariable:
     @property
     def limits(self) -> dict[str, str]:
         """The XML attributes `min` and `max`. Inputs have none, or hosts would stop at a breach."""
-        if self.causality != "output" or self.type == "Boolean":
+        if self.causality == "input" or self.type == "Boolean":
             return {}
         declared = {"min": (self.port.minimum, self.low), "max": (self.port.maximum, self.high)}
         return {key: self.literal(value) for key, (given, value) in declared.items() if given is not None}
@@ -82,7 +86,9 @@ def accessor(fmi_type: str, fmi_version: int) -> str:
 
 def variables(interface: Interface, fmi_version: int) -> list[FmuVariable]:
     groups = {"input": interface.inputs, "parameter": interface.parameters, "output": interface.outputs}
-    ports = [(port, causality) for causality, group in groups.items() for port in group]
+    ports = [
+        (port, "local" if port.is_internal else kind) for kind, group in groups.items() for port in group
+    ]
     for name, count in Counter(port.name for port, _ in ports).items():
         if count > 1:
             raise FmuEnvError(f"The controller has {count} signals named {name!r}, and FMI allows one.")
@@ -99,7 +105,7 @@ def _variable(port: Port, reference: int, causality: str, fmi_version: int) -> F
     if fmi_type == "Enumeration":
         ranges.append((min(port.items.values()), max(port.items.values())))
     low, high = max(pair[0] for pair in ranges), min(pair[1] for pair in ranges)
-    if causality == "output":
+    if causality != "input":
         low = low if port.minimum is None else max(low, port.minimum)
         high = high if port.maximum is None else min(high, port.maximum)
     if is_discrete(fmi_type):

@@ -6,18 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from fmu_env.chart import Chart, Mark, colour
+from fmu_env.envs.problem import Problem
 from fmu_env.report.plot import panels
 from fmu_env.runs.plotted import TIME, PlottedEpisode
-from fmu_env.runs.run import Run
 from fmu_env.vehicles.charts import vehicle_charts
 
 MAX_CHARTS = 30
 
 
-def episode_charts(run: Run, drives: Sequence[PlottedEpisode]) -> list[Chart]:
-    """The first drive is the run's own. Of charts with one title, the first is kept."""
+def episode_charts(problem: Problem, drives: Sequence[PlottedEpisode]) -> list[Chart]:
+    """The first drive is the evaluated controller's. Of charts with one title, the first is kept."""
     task = drives[0].trace.task
-    charts = list(vehicle_charts(run, task.file.vehicle, drives)) if task.file.vehicle else []
+    charts = list(vehicle_charts(problem, task.file.vehicle, drives)) if task.file.vehicle else []
     if task.plot or not task.file.vehicle:
         titles = {chart.title for chart in charts}
         charts += [chart for chart in _panel_charts(drives) if chart.title not in titles]
@@ -41,7 +41,7 @@ def _panel_charts(drives: Sequence[PlottedEpisode]) -> Iterator[Chart]:
                 for each, theirs in zip(drives, shown, strict=True)
                 if title in theirs
             ]
-            if not own.task.plot and title in own.task.file.actions:
+            if not own.task.plot and title in own.held_commands:
                 marks = [replace(mark, kind="steps") for mark in marks]
         else:
             marks = [Mark(name, own.time, y, colour(index)) for index, (name, y) in enumerate(lines.items())]
@@ -50,12 +50,9 @@ def _panel_charts(drives: Sequence[PlottedEpisode]) -> Iterator[Chart]:
 
 
 def _command_charts(drives: Sequence[PlottedEpisode]) -> Iterator[Chart]:
-    for index, name in enumerate(drives[0].trace.task.file.actions):
-        marks = []
-        for each in drives:
-            commands = each.trace.commands[:, index]
-            line = each.line(np.append(commands, commands[-1]), hidden=each is not drives[0])
-            marks.append(replace(line, kind="steps"))
+    for name in drives[0].trace.held_commands:
+        lines = [each.line(each.trace.held_commands[name], hidden=each is not drives[0]) for each in drives]
+        marks = [replace(line, kind="steps") for line in lines]
         yield Chart(f"Command {name}", TIME, marks)
 
 

@@ -3,10 +3,14 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from fmu_env.chart import REFERENCE, Chart, Mark, colour
-from fmu_env.columns import figure_tables, invalid_runs
+from fmu_env.columns import case_label, column_of, figure_tables, invalid_runs
+from fmu_env.envs.problem import Problem
 from fmu_env.report.episode_charts import episode_charts
 from fmu_env.report.figures import Figures
 from fmu_env.report.page import PageTable, Section, write_page
@@ -15,7 +19,12 @@ from fmu_env.runs.closed_loop import Trace
 from fmu_env.runs.plotted import OPTIMUM, PlottedEpisode
 from fmu_env.runs.run import Run
 
-OPEN_TRIPS = 3
+OPEN_TRIPS, MOST_TRIPS = 3, 24
+SWEPT_FIGURES = ("fuel_corrected_g", "energy_corrected_j", "return")
+WORST_NOTE = (
+    "For each controller and cycle: a run that is invalid or breaks a limit, or else the one with the largest"
+    " gap to DP, the largest corrected cost, or the least return."
+)
 GAP_NOTE = (
     "The gap to DP is taken at the controller's own final state of charge. The raw gap compares the two trips"
     " as they were driven. An invalid run gets no gap."
@@ -23,49 +32,98 @@ GAP_NOTE = (
 
 
 def write_report(
-    path: Path, run: Run, episodes: Sequence[tuple[str, Trace]], results: Sequence[Figures], stamp: str = ""
+    path: Path,
+    run: Run | None,
+    episodes: Sequence[tuple[str, Trace]],
+    results: Sequence[Figures],
+    maps: Sequence[Chart] = (),
+    stamp: str = "",
 ) -> None:
-    """`episodes` and `results` pair up, the run's own first. DP's episodes have the name "dp"."""
-    drives = list(_drives(episodes))
+    """`episodes` and `results` pair up, the evaluated controller's first. DP's have the name "dp"."""
+    titles = [_title(trace, result) for (_, trace), result in zip(episodes, results, strict=True)]
+    drives = list(_drives(episodes, titles))
     results = [result | {"controller": drive.name} for drive, result in zip(drives, results, strict=True)]
-    trips: dict[str | None, list[PlottedEpisode]] = {}
-    for drive in drives:
-        trips.setdefault(drive.trace.cycle, []).append(drive)
-    metrics = read_metrics(run.folder)
-    main = main_curves(metrics)
-    others = [("steps", name) for name in metrics if name not in CLOCKS and name not in dict(main).values()]
+    trips: dict[str, list[PlottedEpisode]] = {}
+    for title, drive in zip(titles, drives, strict=True):
+        trips.setdefault(title, []).append(drive)
+    name, problem = episodes[0][0], Problem(episodes[0][1].task.written)
+    worst = {title for title, each in zip(titles, results, strict=True) if each.get("worst_case")}
+    drawn = sorted(trips, key=lambda title: title not in worst)[:MOST_TRIPS]
     sections = [
-        _comparison(results),
-        *(_trip(run, each, folded=index >= OPEN_TRIPS) for index, each in enumerate(trips.values())),
-        Section("Learning", charts=_curves(run, metrics, main, wide=True)),
-        Section("Training figures", charts=_curves(run, metrics, others), folded=True),
-        Section("Settings", [_settings(run)], folded=True),
+        _comparison("Comparison", results),
+        *_cases(results, drives),
+        Section(f"What {name} does, on {titles[0]}", charts=maps),
+        *(
+            Section(title, charts=episode_charts(problem, trips[title]), folded=index >= OPEN_TRIPS)
+            for index, title in enumerate(drawn)
+        ),
+        *(_training(run) if run else ()),
     ]
-    write_page(path, f"{run.record.agent} on {run.record.task}", _facts(run, metrics), sections, stamp)
+    facts = {"Plant": problem.plant.path.name}
+    title = f"{run.record.agent if run else name} on {problem.file.name}"
+    write_page(path, title, _facts(run) | facts if run else facts, sections, stamp)
 
 
-def _drives(episodes: Sequence[tuple[str, Trace]]) -> Iterator[PlottedEpisode]:
+def _title(trace: Trace, result: Figures) -> str:
+    trip = (
+        f"{trace.task.repeat} \N{MULTIPLICATION SIGN} {trace.cycle}" if trace.task.repeat > 1 else trace.cycle
+    )
+    return ", ".join(filter(None, (trip or "Episode", case_label(result.get("case", {})))))
+
+
+def _drives(episodes: Sequence[tuple[str, Trace]], titles: Sequence[str]) -> Iterator[PlottedEpisode]:
     """A controller has one colour on all trips. A name that comes again on a trip is numbered."""
-    seen: Counter[tuple[str, str | None]] = Counter()
+    seen: Counter[tuple[str, str]] = Counter()
     colours: dict[str, str] = {}
-    for name, trace in episodes:
-        seen[name, trace.cycle] += 1
-        label = name if seen[name, trace.cycle] == 1 else f"{name} ({seen[name, trace.cycle]})"
+    for (name, trace), title in zip(episodes, titles, strict=True):
+        seen[name, title] += 1
+        label = name if seen[name, title] == 1 else f"{name} ({seen[name, title]})"
         shade = REFERENCE if label == OPTIMUM else colours.setdefault(label, colour(len(colours)))
         yield PlottedEpisode(label, shade, trace)
 
 
-def _comparison(results: Sequence[Figures]) -> Section:
+def _comparison(title: str, results: Sequence[Figures]) -> Section:
     invalid = [index for index, result in enumerate(results) if result.get("valid") is False]
     tables = [PageTable.of(columns, results, invalid) for columns in figure_tables(results, width=130)]
     has_gap = any("gap_to_dp_percent" in result for result in results)
-    return Section("Comparison", tables, invalid_runs(results), GAP_NOTE if has_gap else "")
+    return Section(title, tables, invalid_runs(results), GAP_NOTE if has_gap else "")
 
 
-def _trip(run: Run, drives: Sequence[PlottedEpisode], folded: bool) -> Section:
-    own = drives[0].trace
-    title = f"{own.task.repeat} \N{MULTIPLICATION SIGN} {own.cycle}" if own.task.repeat > 1 else own.cycle
-    return Section(title or "Episode", charts=episode_charts(run, drives), folded=folded)
+def _cases(results: Sequence[Figures], drives: Sequence[PlottedEpisode]) -> Iterator[Section]:
+    """The worst case of each controller, and the main figure over a sweep of one number."""
+    if not (worst := [each for each in results if each.get("worst_case")]):
+        return
+    section = _comparison("The worst cases", [each | {"worst_case": None} for each in worst])
+    swept = [key for key, first in worst[0]["case"].items() if any(x["case"][key] != first for x in results)]
+    column = next(
+        (x for x in map(column_of, SWEPT_FIGURES) if all(each.get(x.key) is not None for each in results)),
+        None,
+    )
+    charts = []
+    if (
+        column
+        and len(swept) == 1
+        and all(isinstance(each["case"][swept[0]], int | float) for each in results)
+    ):
+        for cycle in dict.fromkeys(each["cycle"] for each in results):
+            marks = []
+            for name, shade in {each.name: each.colour for each in drives}.items():
+                own = (each for each in results if (each["controller"], each["cycle"]) == (name, cycle))
+                x, y = np.array(sorted((each["case"][swept[0]], each[column.key]) for each in own), float).T
+                marks.append(Mark(name, x, y * column.scale, shade))
+            charts.append(Chart(" on ".join(filter(None, (column.title, cycle))), swept[0], marks))
+    yield replace(section, faults=(), note=WORST_NOTE, charts=charts)
+
+
+def _training(run: Run) -> list[Section]:
+    metrics = read_metrics(run.folder)
+    main = main_curves(metrics)
+    others = [("steps", name) for name in metrics if name not in CLOCKS and name not in dict(main).values()]
+    return [
+        Section("Learning", charts=_curves(run, metrics, main, wide=True)),
+        Section("Training figures", charts=_curves(run, metrics, others), folded=True),
+        Section("Settings", [_settings(run)], folded=True),
+    ]
 
 
 def _curves(run: Run, metrics: Metrics, pairs: Sequence[tuple[str, str]], wide: bool = False) -> list[Chart]:
@@ -74,10 +132,9 @@ def _curves(run: Run, metrics: Metrics, pairs: Sequence[tuple[str, str]], wide: 
     return [Chart(y, CLOCKS[x], [mark], wide=wide) for (x, y), mark in marks.items() if len(mark.x) > 1]
 
 
-def _facts(run: Run, metrics: Metrics) -> dict[str, str]:
-    facts = {"Run": run.folder.resolve().name, "Plant": run.problem.plant.path.name}
-    facts["Seed"] = str(run.record.seed)
-    steps, seconds = curve(metrics, "steps", "seconds")
+def _facts(run: Run) -> dict[str, str]:
+    facts = {"Run": run.folder.resolve().name, "Seed": str(run.record.seed)}
+    steps, seconds = curve(read_metrics(run.folder), "steps", "seconds")
     if steps.size and steps[-1]:
         unfinished = "" if run.record.finished else ", unfinished"
         facts["Training"] = f"{steps[-1]:,.0f} steps in {seconds[-1]:,.0f} s{unfinished}"

@@ -37,6 +37,10 @@ def figures(controller: str, trace: Trace, optimum: Optimum | None = None) -> Fi
         "limit_violations": trace.limit_violations,
         "duration_s": float(trace.time[-1] - trace.time[0]),
     }
+    if trace.constraint_breaches:
+        result["constraint_breaches"] = trace.constraint_breaches
+    if trace.task.switch_terms and trace.terms:
+        result["switch_cost"] = abs(float(sum(trace.terms[name].sum() for name in trace.task.switch_terms)))
     if vehicle := trace.task.file.vehicle:
         result = with_vehicle_figures(result, vehicle, trace, optimum)
     for name, metric in trace.task.file.metrics.items():
@@ -45,12 +49,11 @@ def figures(controller: str, trace: Trace, optimum: Optimum | None = None) -> Fi
     return result
 
 
-def write_csv(trace: Trace, signal_names: list[str], path: str | PathLike[str]) -> None:
+def write_csv(trace: Trace, path: str | PathLike[str]) -> None:
     """A row for each tick: what the controller saw and commanded then, and the reward of the step before."""
     task = trace.task
-    columns = {"time": trace.time} | dict(zip(signal_names, trace.signals.T, strict=True))
-    # Nothing is commanded at the last tick, so the plant keeps what it has.
-    columns |= dict(zip(task.file.actions, np.vstack([trace.commands, trace.commands[-1:]]).T, strict=True))
+    columns = {"time": trace.time} | dict(zip(trace.signal_names, trace.signals.T, strict=True))
+    columns |= trace.held_commands
     for (group, name), values in trace.watched.items():
         if group == "vehicle":
             heading = f"vehicle.{name}" if name in task.file.actions else name

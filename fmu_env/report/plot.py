@@ -21,8 +21,7 @@ def panels(trace: Trace) -> Panels:
         return {
             title: {name: trace.watched[title, name] for name in lines} for title, lines in task.plot.items()
         }
-    held = np.vstack([trace.commands, trace.commands[-1:]]).T
-    commands = {name: {name: values} for name, values in zip(task.file.actions, held, strict=True)}
+    commands = {name: {name: values} for name, values in trace.held_commands.items()}
     observations = {
         _observation_title(task, name): {name: trace.watched["observations", name]}
         for name in task.observations

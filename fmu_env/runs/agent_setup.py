@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from fmu_env.controllers.energy.completion import completed
-from fmu_env.controllers.energy.sensors import PREFIX
+from fmu_env.controllers.energy.observed import PREFIX
 from fmu_env.controllers.registry import DEFAULT_AGENT, agent_type, check_name
 from fmu_env.envs.problem import Problem
 from fmu_env.task.tables import validate
@@ -22,7 +22,7 @@ def fitted(problem: Problem, agent: str) -> Problem:
         problem = problem.changed(observations=unused, unused_observations={})
     kind = agent_type(agent, problem.file.folders)
     if kind.needs_reward(problem.task()):
-        # What is left of another agent's run are its sensors.
+        # What is left of another agent's run is what that agent observed.
         has_own = any(not name.startswith(PREFIX) for name in problem.file.observations)
         problem = completed(problem if has_own else problem.changed(observations={}))
     task = problem.task()

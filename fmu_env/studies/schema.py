@@ -9,13 +9,13 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from fmu_env.errors import TaskError, suggest
+from fmu_env.task.overrides import FORM_KEYS
 from fmu_env.task.schema import TaskFile
 from fmu_env.task.tables import Names, Positive, Table, read_toml, validate
 
 MAX_TRIALS = 10_000
 DEFAULT_SEEDS = 3
 SHORT_FORMS = {"tasks": "task", "agents": "agent", "rewards": "reward", "conversions": "conversion"}
-FORM_KEYS = {"reward": "preset", "conversion": "kind"}
 """The tables that a name can stand for, and the key that holds the name."""
 
 Override = Mapping[str, Any]

@@ -8,7 +8,7 @@ from fmu_env.jit import bind
 from fmu_env.task.cycles.trip import LAST_TICK, TICK, TIME, TRIP_TICKS
 from fmu_env.task.expressions import machine
 from fmu_env.task.expressions.assembler import Program, Registers
-from fmu_env.task.expressions.names import LAST_STEP, Moment
+from fmu_env.task.expressions.names import LAST_STEP, Moment, pending
 from fmu_env.task.expressions.tree import (
     Node,
     Operand,
@@ -44,7 +44,8 @@ class Evaluator:
     """Each phase acts on the active rows, and returns how many of them did not meet a requirement.
 
     A reset is `draw`, the plant's reset and `begin`. A step is `decode`, `command`, the plant's step and
-    `advance`. With `direct`, actions are the commands themselves, as a controller FMU gives them.
+    `advance`. `direct` names commands that a controller gives itself, in place of an action. They are
+    taken as they come, and any other keeps its first value or is mapped from them.
     """
 
     def __init__(
@@ -53,17 +54,15 @@ class Evaluator:
         outputs: Sequence[Variable],
         ports: machine.Ports,
         watched: Sequence[Node] = (),
-        direct: bool = False,
+        direct: Sequence[str] | None = None,
         most_steps: int | None = None,
     ) -> None:
         self._task, self._outputs, self._watched, self._ports = task, outputs, watched, ports
         self._registers = Registers()
-        actuators = task.actions.actuators
-        self._action = _slots("action", len(actuators) if direct else task.actions.size)
-        self._commands = _slots("command", len(actuators))
+        self._action = _slots("action", task.actions.size if direct is None else len(direct))
         self._seen = _slots("seen", len(task.observations) + len(task.actions.masks) + len(watched))
         self._report = _slots("report", FIRST_TERM + len(task.terms))
-        delayed = [each.signal.ago(task.file.plant.delay) for each in actuators]
+        delayed = [Signal(Source.ACTION, each.name, task.file.plant.delay) for each in task.outputs]
         self._depths = depths([TIME, *delayed, *task.trees, *watched, *task.parameters.values()])
 
         blocks = [self._registers.block(each) for each in (self._action, self._seen, self._report)]
@@ -121,7 +120,8 @@ class Evaluator:
     def _begin(self) -> Program:
         """At the start, the past of each signal is its first value."""
         program = Program(self._registers)
-        program.assign({each.signal: each.variable.start for each in self._task.actions.actuators})
+        program.assign({Signal(Source.ACTION, each.name): each.start for each in self._task.commands})
+        program.assign({signal: 0 for signal in self._depths if signal.source is Source.DWELL})
         # An input that uses its own past starts from the plant's start value.
         program.assign(
             {Signal(Source.INPUT, name): self._task.variables[name].start for name in self._task.inputs}
@@ -131,34 +131,43 @@ class Evaluator:
         program.assign(past)
         self._compute_inputs(program)
         program.assign(past)
+        if self._task.sensors.channels:
+            self._sense(program)
+            program.assign(past)
         self._observe(program)
         program.assign(dict.fromkeys(self._report, 0.0) | {self._report[NOW]: TIME})
         return program
 
-    def _decode(self, direct: bool) -> Program:
+    def _decode(self, direct: Sequence[str] | None) -> Program:
         """Changes nothing that lasts, so a bad action in one row spoils no other."""
-        actions, program = self._task.actions, Program(self._registers)
-        order = actions.actuators if direct else [*actions.continuous, *actions.discrete]
-        for position, (actuator, value) in enumerate(zip(order, self._action, strict=True)):
-            name, count = actuator.variable.name, len(actuator.values)
-            if direct or position < len(actions.continuous):
-                program.require(_finite(value), f"the action for '{name}' is not finite")
-            else:
-                valid = (value >= 0) * (value < count) * apply("equal", value, apply("floor", value))
-                program.require(valid, f"the action for '{name}' is not an index from 0 to {count - 1}")
-        commands = self._action if direct else actions.decode(self._action)
-        program.assign(dict(zip(self._commands, commands, strict=True)))
+        task, program = self._task, Program(self._registers)
+        actions, given = task.actions, dict(zip(direct or (), self._action, strict=False))
+        for name, value in given.items():
+            program.require(_finite(value), f"the action for '{name}' is not finite")
+        commands: list[Operand] = [given.get(name, task.variables[name].start) for name in task.file.actions]
+        if direct is None:
+            order = [*actions.continuous, *actions.discrete]
+            for position, (actuator, value) in enumerate(zip(order, self._action, strict=True)):
+                name, count = actuator.variable.name, len(actuator.values)
+                if position < len(actions.continuous):
+                    program.require(_finite(value), f"the action for '{name}' is not finite")
+                else:
+                    valid = (value >= 0) * (value < count) * apply("equal", value, apply("floor", value))
+                    program.require(valid, f"the action for '{name}' is not an index from 0 to {count - 1}")
+            commands = [*actions.decode(self._action)]
+        program.assign(dict(zip(map(pending, task.file.actions), commands, strict=True)))
+        program.assign({pending(name): given.get(name, tree) for name, tree in task.mapped.items()})
         return program
 
     def _command(self) -> Program:
         task, program = self._task, Program(self._registers)
+        for actuator in task.actions.actuators:
+            program.assign(actuator.after(pending(actuator.variable.name)))
         self._age(program, commands=True)
-        for column, (actuator, command) in enumerate(
-            zip(task.actions.actuators, self._commands, strict=True)
-        ):
-            program.assign({actuator.signal: command})
-            program.do("write_input", actuator.signal.ago(task.file.plant.delay), column)
-        for column, name in enumerate(task.inputs, len(self._commands)):
+        program.assign({Signal(Source.ACTION, each.name): pending(each.name) for each in task.commands})
+        for column, variable in enumerate(task.outputs):
+            program.do("write_input", Signal(Source.ACTION, variable.name, task.file.plant.delay), column)
+        for column, name in enumerate(task.inputs, len(task.outputs)):
             program.do("write_input", Signal(Source.INPUT, name), column)
         for column, constant in enumerate(task.constants, len(task.driven)):
             program.do("write_input", constant, column)
@@ -180,7 +189,10 @@ class Evaluator:
         program.assign({TICK: TICK + 1})
         self._sample_trip(program)
         self._read_plant(program)
+        for name in task.mapped:
+            program.require(_finite(Signal(Source.ACTION, name)), f"inputs.{name} is not finite")
         self._compute_inputs(program)
+        self._sense(program)
         if task.hooks[Moment.OUTCOME]:
             program = pause_for(task.hooks[Moment.OUTCOME], program)
 
@@ -239,6 +251,10 @@ class Evaluator:
         for name, value in self._task.inputs.items():
             program.require(_finite(value), f"inputs.{name} is not finite")
         program.assign({Signal(Source.INPUT, name): value for name, value in self._task.inputs.items()})
+
+    def _sense(self, program: Program) -> None:
+        channels = self._task.sensors.channels
+        program.assign({Signal(Source.SENSOR, name): each.reading for name, each in channels.items()})
 
     def _observe(self, program: Program) -> None:
         task = self._task

@@ -6,14 +6,13 @@ from typing import Any
 from fmu_env.catalog import builtin_tasks
 from fmu_env.errors import TaskError, suggest
 from fmu_env.task.cycles import builtin_cycles
+from fmu_env.task.overrides import Tables
 from fmu_env.task.rewards.preset_terms import names_presets
 from fmu_env.task.schema import TaskFile
 from fmu_env.task.tables import read_toml, validate
 
 MAX_CHAIN = 50
 FILE_KEYS = (("plant", "fmu"), ("plant", "files"), ("scenario", "cycle"), ("training", "cycle"))
-
-type Tables = dict[str, Any]
 
 
 def read_task_file(path: Path) -> TaskFile:

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from fmu_env.errors import TaskError, suggest
-from fmu_env.task.expressions.names import Moment
 from fmu_env.task.expressions.tree import Node, Signal, Source, signals
 from fmu_env.task.regulation import MAX_INPUTS, RegulatedInput
 from fmu_env.task.task import Task
@@ -27,9 +26,9 @@ class Regulator:
         self.observed = {
             tree: name
             for name, each in task.file.observations.items()
-            if isinstance(tree := task.expression(name, each.expr, Moment.DECISION), Signal)
+            if isinstance(tree := task.expression(name, each.expr), Signal)
         }
-        """The observation that shows each signal."""
+        """The observation that shows each signal. A law learns from true values, and runs on readings."""
         self.states = [self._state(name) for name in table.states]
         self.inputs = self._inputs()
         self.references: list[Signal] = []
@@ -94,7 +93,7 @@ class Regulator:
             raise TaskError(f"the controller must see '{signal.name}'. Give it an observation of its own.")
 
     def _tree(self, key: str, text: str) -> Node:
-        tree = self.task.expression(f"regulation.{key}", text, Moment.DECISION)
+        tree = self.task.expression(f"regulation.{key}", text)
         with self.task.at(f"regulation.{key}"):
             for signal in signals([tree]):
                 self._require_observed(signal)

@@ -81,7 +81,13 @@ Parameters = Annotated[
     dict[str, Drawn],
     _dotted_keys(lambda table: not any(isinstance(v, list) or key == "value" for key, v in table.items())),
 ]
-_TABLES_OF_TABLES = _dotted_keys(lambda table: all(isinstance(value, dict) for value in table.values()))
+
+
+def _holds_tables(table: dict[str, Any]) -> bool:
+    return all(isinstance(value, dict) for value in table.values())
+
+
+_TABLES_OF_TABLES = _dotted_keys(_holds_tables)
 
 
 class Plant(Table):
@@ -126,6 +132,45 @@ class Action(Range):
     values: Annotated[list[bool | float | str], Field(min_length=1, max_length=MAX_CHOICES)] | None = None
     allowed: Expression | None = None
     start: bool | float | str | None = None
+    at_least: Expression | None = None
+    at_most: Expression | None = None
+    rate: Positive | None = None
+    dwell: Annotated[float, Field(ge=0)] | None = None
+    switch_cost: Annotated[float, Field(ge=0)] | None = None
+
+
+class Sensor(Table):
+    expr: Expression
+    unit: str = ""
+    noise: Annotated[float, Field(ge=0)] = 0.0
+    bias: Drawn | None = None
+    delay: Annotated[int, Field(ge=0, le=100)] = 0
+    resolution: Annotated[float, Field(ge=0)] = 0.0
+
+
+def _measuring_their_names(sensors: Any) -> Any:
+    """Lets a sensor without `expr` measure the variable of its own name."""
+    if not isinstance(sensors, dict):
+        return sensors
+    return {
+        name: {"expr": f"var({name!r})"} | each if isinstance(each, dict) else each
+        for name, each in sensors.items()
+    }
+
+
+class Calibration(Range):
+    value: float
+    min: float
+    max: float
+    unit: str = ""
+
+    @model_validator(mode="after")
+    def _within(self) -> Self:
+        if not self.min <= self.value <= self.max:
+            raise ValueError(
+                f"the value, {self.value:g}, is outside its range, {self.min:g} to {self.max:g}."
+            )
+        return self
 
 
 class Observation(Range):
@@ -178,6 +223,12 @@ class TaskFile(Table):
         _dotted_keys(lambda table: table.keys().isdisjoint(Input.model_fields)),
     ] = {}
     actions: Annotated[dict[str, Action], _TABLES_OF_TABLES] = {}
+    sensors: Annotated[
+        dict[str, Annotated[Sensor, _short_for("expr")]],
+        BeforeValidator(_measuring_their_names),
+        _dotted_keys(lambda table: _holds_tables(table) and "bias" not in table),
+    ] = {}
+    calibration: dict[str, Calibration] = {}
     conversion: ConversionOrKind | None = None
     observations: dict[str, Annotated[Observation, _short_for("expr")]] = {}
     unused_observations: dict[str, Annotated[Observation, _short_for("expr")]] = {}

@@ -7,13 +7,18 @@ from fmu_env.task.cycles.trip import TRIP_DISTANCE, TRIP_DURATION
 from fmu_env.task.expressions.tree import Node, Signal, Source, signals
 from fmu_env.task.task import Task
 
+SCENARIO_UNITS = {"speed": "m/s", "acceleration": "m/s2", "distance": "m", "duration": "s"}
 CYCLE_SIGNAL = re.compile(r"cycle_(?P<column>\w+?)(_in_(?P<seconds>\d+(_\d+)?)s)?")
 
 
 def controller_signals(task: Task) -> tuple[list[Signal], list[Signal]]:
     """The inputs, which change at each tick, and the parameters, which hold for a trip."""
-    sources = (Source.PLANT, Source.INPUT, Source.CYCLE, Source.TRIP)
-    used = list(dict.fromkeys(signal.ago(0) for signal in signals(task.policy_trees, *sources)))
+    read = signals(task.policy_trees, Source.PLANT, Source.INPUT, Source.CYCLE, Source.TRIP)
+    used = [
+        *(Signal(Source.SENSOR, name) for name in task.file.sensors),
+        *dict.fromkeys(signal.ago(0) for signal in read),
+        *(Signal(Source.CALIBRATION, name) for name in task.file.calibration),
+    ]
     for signal in used:
         if signal.source in (Source.CYCLE, Source.TRIP) and signal.name in task.variables:
             clash = any(other.name == signal.name and other != signal for other in used)
@@ -23,7 +28,7 @@ def controller_signals(task: Task) -> tuple[list[Signal], list[Signal]]:
                 )
 
     def is_parameter(signal: Signal) -> bool:
-        return signal.source is Source.TRIP or (
+        return signal.source in (Source.TRIP, Source.CALIBRATION) or (
             signal.source is Source.PLANT and task.variables[signal.name].is_fixed
         )
 
@@ -31,16 +36,19 @@ def controller_signals(task: Task) -> tuple[list[Signal], list[Signal]]:
 
 
 def find_signal(task: Task, name: str) -> Node | None:
-    """What a controller's input or parameter of this name is connected to, if the task has such a signal."""
+    """What a controller's input or parameter of this name is connected to, if the task has such a signal.
+
+    That is a sensor's reading, where one measures it.
+    """
     inputs, parameters = controller_signals(task)
     if own := [signal for signal in (*inputs, *parameters) if signal.name == name]:
         return own[0]
     if name in task.variables or name == "time":
-        return task.expression(name, task.spelled(name))
+        return task.sensors.measured(task.expression(name, task.spelled(name)))
     if name in (TRIP_DISTANCE.name, TRIP_DURATION.name):
         return task.expression(name, expression_of(name, Source.TRIP))
     if CYCLE_SIGNAL.fullmatch(name):
-        return task.expression(name, expression_of(name, Source.CYCLE))
+        return task.sensors.measured(task.expression(name, expression_of(name, Source.CYCLE)))
     return None
 
 
@@ -50,11 +58,17 @@ def expression_of(name: str, source: Source) -> str:
         return name.replace("_", ".")
     if source is Source.CYCLE and (match := CYCLE_SIGNAL.fullmatch(name)):
         return f"preview(cycle.{match['column']}, {(match['seconds'] or '0').replace('_', '.')})"
-    return f"var({name!r})"
+    if source is Source.CALIBRATION:
+        return name
+    return f"measured({name!r})" if source is Source.SENSOR else f"var({name!r})"
+
+
+def true_value(task: Task, signal: Signal) -> Node:
+    return task.sensors.channels[signal.name].true if signal.source is Source.SENSOR else signal
 
 
 def hidden_signals(task: Task) -> list[str]:
     """The plant variables that the controller needs but a host cannot connect, as they are not outputs."""
     inputs, _ = controller_signals(task)
-    from_plant = (task.variables[signal.name] for signal in inputs if signal.source is Source.PLANT)
-    return [variable.name for variable in from_plant if variable.causality != "output"]
+    read = task.read_by([true_value(task, signal) for signal in inputs])
+    return [variable.name for variable in read if variable.causality != "output" and not variable.is_fixed]

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from gymnasium import spaces
@@ -13,12 +14,14 @@ from fmu_env.clock import whole_steps
 from fmu_env.columns import RESERVED_FIGURES
 from fmu_env.errors import TaskError, suggest
 from fmu_env.task.actions.actuator import Actuator, first_command
+from fmu_env.task.actions.constraints import Constraints, constraint_observations
 from fmu_env.task.actions.conversions import ConvertedActions
+from fmu_env.task.actions.mapping import as_command, first_value, internal_variable, is_mapping
 from fmu_env.task.actions.spaces import Actions
 from fmu_env.task.cycles import load_cycle, trip
 from fmu_env.task.cycles.synthesis import synthesised
 from fmu_env.task.draws import drawn, typed
-from fmu_env.task.expressions.names import LAST_STEP, OWN_NAMES, Moment, Vocabulary
+from fmu_env.task.expressions.names import IN_CONTROLLER, LAST_STEP, OWN_NAMES, Moment, Vocabulary
 from fmu_env.task.expressions.parsing import parse
 from fmu_env.task.expressions.tree import (
     Node,
@@ -26,6 +29,7 @@ from fmu_env.task.expressions.tree import (
     Source,
     apply,
     clip,
+    negation,
     node,
     signals,
     slot,
@@ -35,6 +39,7 @@ from fmu_env.task.expressions.tree import (
 from fmu_env.task.expressions.waveforms import InputWaveforms, can_follow, episode_constants
 from fmu_env.task.rewards import hooks
 from fmu_env.task.schema import Action, Draw, Limit, Metric, Observation, TaskFile, Term, Training
+from fmu_env.task.sensors import Sensors
 from fmu_env.user_code import REFERENCE
 from fmu_env.variables import Variable
 
@@ -50,18 +55,21 @@ class Task:
         self, file: TaskFile, variables: Mapping[str, Variable], training: bool = False, flat: bool = False
     ) -> None:
         self.file = self.written = file
-        """`file` also has the observations that a conversion adds."""
-        self.variables = variables
+        """`file` also has the observations that constraints, a conversion and [calibration] add."""
         self.step = file.plant.step
-        self.variables = variables = self._as_driven()
+        self.internal = {
+            n: internal_variable(n, each) for n, each in file.actions.items() if n not in variables
+        }
+        """The actions that reach the plant only through [inputs]."""
+        self.variables = self._as_driven({**variables, **self.internal} if self.internal else variables)
         variation = (file.training if training else None) or Training()
 
         self.trip = self._trip(variation)
         self.window = self._window(variation)
         """The ticks of an episode that starts anywhere in the trip, or 0."""
-        self.vocabulary = Vocabulary(file, variables, self.trip)
+        self.vocabulary = Vocabulary(file, self.variables, self.trip)
         self.hooks: dict[Moment, list[hooks.Hook]] = {Moment.OUTCOME: [], Moment.REWARD: []}
-        self._check_definitions()
+        self._check_names()
         self.draws = self._draws(variation)
         self.parameters: dict[str, Node] = {}
         self.texts: dict[str, str] = {}
@@ -73,16 +81,32 @@ class Task:
                 with self.at(f"{table}.{name}"):
                     self._add_parameter(name, draw)
 
-        self.inputs = {name: self._input(name, each.expr) for name, each in file.inputs.items()}
+        self.vocabulary.mapped = mapped = self._mapped_inputs()
+        self.inputs = {n: self._input(n, each.expr) for n, each in file.inputs.items() if n not in mapped}
+        # These draw last, so that a seed gives the same plant with and without them.
+        self.sensors = Sensors(self.vocabulary, self.inputs)
+        for name, sensor in file.sensors.items():
+            with self.at(f"sensors.{name}"):
+                self.sensors.add(name, sensor)
+        self.draws |= self._calibration(training)
+        self.mapped = {name: self._mapping(name) for name in mapped}
+        """The plant's inputs that the controller computes from its pending commands."""
+        self._start_mapped_inputs()
         self.followed = self._followed()
         self.constants: Sequence[Node] = episode_constants([*self.followed.values()])
         """What the followed inputs need to know of their episode."""
         actuators = [self._actuator(name, action) for name, action in file.actions.items()]
         self.actions = Actions(actuators, flat)
+        added = {
+            name: each
+            for actuator in actuators
+            for name, each in self._constraint_observations(actuator).items()
+        }
         if file.conversion and file.conversion.kind != ["none"]:
             self.actions = converted = ConvertedActions(self, actuators, file.conversion, flat)
-            observations = file.observations | converted.observations
-            self.file = file = file.model_copy(update={"observations": observations})
+            added |= converted.observations
+        added |= self._calibration_observations()
+        self.file = file = file.changed(observations=file.observations | added) if added else file
         self.observations = {
             name: self._observation(name, each, variation) for name, each in file.observations.items()
         }
@@ -93,6 +117,13 @@ class Task:
             n: self._term(f"endings.{n}", term, Moment.OUTCOME) for n, term in file.endings.items()
         }
         self.terms = {n: self._term(f"reward.{n}", term, Moment.REWARD) for n, term in file.reward.items()}
+        self.switch_terms = {
+            f"switch {each.variable.name}": 0
+            - cost * negation(apply("equal", each.signal, each.signal.ago(1)))
+            for each in actuators
+            if (cost := each.constraints.switch_cost)
+        }
+        self.terms |= self.switch_terms
         for text, limit in file.limits.items():
             if limit.penalty:
                 self.terms[f"limit {text}"] = 0 - self.breaches[text] * limit.penalty
@@ -116,7 +147,16 @@ class Task:
 
     def expression(self, key: str, text: str, moment: Moment = Moment.OUTCOME) -> Node:
         with self.at(key):
-            return parse(text, self.vocabulary.scope(moment))
+            return self._parse(text, moment)
+
+    def can_sense(self, text: str) -> bool:
+        """Whether the controller can compute an expression from what it is wired to."""
+        tree = parse(text, self.vocabulary.scope(Moment.DECISION))
+        return not (self.file.sensors and self.sensors.unmeasured(self.sensors.measured(tree)))
+
+    def _parse(self, text: str, moment: Moment, **local: Node) -> Node:
+        tree = parse(text, self.vocabulary.scope(moment, **local))
+        return self.sensors.required(tree) if moment in IN_CONTROLLER else tree
 
     @property
     def observation_space(self) -> spaces.Box:
@@ -125,8 +165,8 @@ class Task:
 
     @property
     def policy_trees(self) -> list[Node]:
-        """What a controller computes from its signals before it decides."""
-        return [*self.observations.values(), *self.actions.trees]
+        """What a controller computes from its signals before and after it decides."""
+        return [*self.observations.values(), *self.actions.trees, *self.mapped.values()]
 
     @property
     def trees(self) -> list[Node]:
@@ -134,7 +174,8 @@ class Task:
         arguments = [
             tree for each in self.hooks.values() for hook in each for tree in hook.arguments.values()
         ]
-        tables = (self.inputs, self.breaches, self.endings, self.terms)
+        readings = {name: each.reading for name, each in self.sensors.channels.items()}
+        tables = (self.inputs, readings, self.breaches, self.endings, self.terms)
         return [*self.policy_trees, *(tree for table in tables for tree in table.values()), *arguments]
 
     @property
@@ -166,9 +207,19 @@ class Task:
         return start
 
     @property
+    def commands(self) -> list[Variable]:
+        """All that the controller gives: the actions, and then the mapped inputs."""
+        return [self.variables[name] for name in (*self.file.actions, *self.mapped)]
+
+    @property
+    def outputs(self) -> list[Variable]:
+        """The commands that go to the plant."""
+        return [each for each in self.commands if each.name not in self.internal]
+
+    @property
     def driven(self) -> list[Variable]:
-        """The plant's inputs that the task sets: the actions, then the [inputs]."""
-        return [self.variables[name] for name in (*self.file.actions, *self.inputs)]
+        """The plant's inputs that the task sets: the controller's, and then the others."""
+        return [*self.outputs, *(self.variables[name] for name in self.inputs)]
 
     def read_by(self, trees: list[Node]) -> list[Variable]:
         names = dict.fromkeys(signal.name for signal in signals(trees, Source.PLANT))
@@ -179,7 +230,9 @@ class Task:
         part = copy.copy(self)
         part.observations, part.breaches, part.endings, part.terms = {}, {}, {}, {}
         part.hooks = {moment: [] for moment in self.hooks}
-        part.actions = Actions([replace(each, mask=()) for each in self.actions.actuators], flat=True)
+        part.sensors, part.mapped = Sensors(self.vocabulary, {}), dict.fromkeys(self.mapped, node(0))
+        free = [replace(each, mask=(), constraints=Constraints()) for each in self.actions.actuators]
+        part.actions = Actions(free, flat=True)
         fixed: dict[Node, Node] = {
             Signal(Source.PLANT, each.name): self.parameters.get(each.name, node(_likely_value(each)))
             for each in self.read_by([*self.followed.values()])
@@ -192,7 +245,7 @@ class Task:
         return part
 
     def waveforms(self) -> InputWaveforms | None:
-        columns = {name: column for column, name in enumerate(self.inputs, len(self.file.actions))}
+        columns = {name: column for column, name in enumerate(self.inputs, len(self.outputs))}
         trees = {columns[name]: tree for name, tree in self.followed.items()}
         return InputWaveforms(trees, self.trip.table(), f"{self.file.path}: inputs") if trees else None
 
@@ -213,13 +266,12 @@ class Task:
                 followed[name] = tree
         return followed
 
-    def _as_driven(self) -> Mapping[str, Variable]:
+    def _as_driven(self, variables: Mapping[str, Variable]) -> Mapping[str, Variable]:
         """An action's first value replaces the FMU's, in the plant's initialisation and in the policy."""
-        file, variables, changed = self.file, self.variables, {}
+        file, changed = self.file, {}
         for name, action in file.actions.items():
-            if variable := variables.get(name):
-                with self.at(f"actions.{name}.start"):
-                    changed[name] = replace(variable, start=first_command(action, variable))
+            with self.at(f"actions.{name}.start"):
+                changed[name] = replace(variables[name], start=first_command(action, variables[name]))
         if any(variables[name].is_tunable for name in (*file.actions, *file.inputs) if name in variables):
             derived = (each for each in variables.values() if each.causality == "calculatedParameter")
             changed |= {
@@ -257,11 +309,36 @@ class Task:
                 raise TaskError(f"{variation.episode:g} s is not a whole number of steps of {self.step:g} s.")
         return window
 
-    def _check_definitions(self) -> None:
-        for name in self.file.definitions:
-            with self.at(f"definitions.{name}"):
-                if name in self.variables or name in OWN_NAMES or not name.isidentifier():
-                    raise TaskError("a definition needs a plain name that means nothing yet.")
+    def _check_names(self) -> None:
+        file, taken = self.file, set(OWN_NAMES)
+        for table, noun in (("definitions", "definition"), ("calibration", "value"), ("sensors", "sensor")):
+            for name in getattr(file, table):
+                if table == "sensors" and name in self.variables and name not in file.actions:
+                    continue
+                with self.at(f"{table}.{name}"):
+                    if name in self.variables or name in taken or not name.isidentifier():
+                        raise TaskError(f"a {noun} needs a plain name that means nothing yet.")
+                taken.add(name)
+
+    def _calibration(self, training: bool) -> dict[Signal, Node]:
+        scope = self.vocabulary.scope(Moment.RESET)
+        return {
+            Signal(Source.CALIBRATION, name): (
+                each.min + scope.random() * (each.max - each.min) if training else node(each.value)
+            )
+            for name, each in self.file.calibration.items()
+        }
+
+    def _calibration_observations(self) -> dict[str, Observation]:
+        """An agent can follow only a value that it sees."""
+        if not self.file.calibration:
+            return {}
+        own = [self._observation(name, each, Training()) for name, each in self.file.observations.items()]
+        return {
+            f"calibration {name}": Observation(expr=name, min=each.min, max=each.max)
+            for name, each in self.file.calibration.items()
+            if Signal(Source.CALIBRATION, name) not in signals(own)
+        }
 
     def _draws(self, variation: Training) -> dict[Signal, Node]:
         """What each reset decides about the trip, in the order in which it is decided."""
@@ -342,16 +419,60 @@ class Task:
                 return node(variable.items[text])
             return typed(parse(text, self.vocabulary.scope(Moment.INPUT)), variable)
 
+    def _mapped_inputs(self) -> list[str]:
+        trees = {
+            name: self.expression(f"inputs.{name}", each.expr)
+            for name, each in self.file.inputs.items()
+            if not (name in self.variables and each.expr in self.variables[name].items)
+        }
+        for name in self.internal.keys() - {each.name for each in signals(trees.values(), Source.ACTION)}:
+            hint = suggest(name, self.variables.keys() - self.internal.keys())
+            raise TaskError(
+                f"{self.file.path}: actions.{name}: the plant has no variable '{name}'."
+                + (hint or " An action of your own must be used under [inputs].")
+            )
+        return [name for name, tree in trees.items() if is_mapping(tree, self.internal)]
+
+    def _mapping(self, name: str) -> Node:
+        with self.at(f"inputs.{name}"):
+            if name in self.file.actions or name in self.file.sensors:
+                raise TaskError("this input is an action or a sensor too.")
+            return as_command(
+                self._parse(self.file.inputs[name].expr, Moment.COMMAND), self._plant_input(name)
+            )
+
+    def _start_mapped_inputs(self) -> None:
+        actions = {name: self.variables[name] for name in self.file.actions}
+        started = {
+            name: replace(self.variables[name], start=first_value(tree, self.variables[name], actions))
+            for name, tree in self.mapped.items()
+        }
+        self.variables = {**self.variables, **started} if started else self.variables
+
     def _actuator(self, name: str, action: Action) -> Actuator:
         def allowed(text: str, value: float) -> Node:
-            return parse(text, self.vocabulary.scope(Moment.DECISION, value=node(value)))
+            return self._parse(text, Moment.DECISION, value=node(value))
 
         with self.at(f"actions.{name}"):
-            return Actuator.build(action, self._plant_input(name), allowed)
+            variable = self.variables[name] if name in self.internal else self._plant_input(name)
+            actuator, bound = (
+                Actuator.build(action, variable, allowed),
+                partial(self._parse, moment=Moment.DECISION),
+            )
+            return actuator.constrained(
+                Constraints.build(action, variable, bool(actuator.values), self.step, bound)
+            )
+
+    def _constraint_observations(self, actuator: Actuator) -> dict[str, Observation]:
+        name, span = actuator.variable.name, (actuator.lowest, actuator.highest)
+        return constraint_observations(name, self.spelled(name), self.file.actions[name], *span)
 
     def _observation(self, name: str, observation: Observation, variation: Training) -> Node:
         if observation.expr == REWARD_SHARE:
-            value = self._last_reward() * self.step / (variation.episode or trip.TRIP_DURATION)
+            reward = self._last_reward()
+            with self.at(f"observations.{name}"):
+                reward = self.sensors.required(reward)
+            value = reward * self.step / (variation.episode or trip.TRIP_DURATION)
         else:
             value = self.expression(f"observations.{name}", observation.expr, Moment.DECISION)
         lowest, highest = observation.min, observation.max

@@ -7,6 +7,13 @@ from pydantic import model_validator
 from fmu_env.task.tables import Expression, Positive, Table
 
 SUSTAINING_MARGIN = 0.2
+SIGNAL_UNITS = {
+    **dict.fromkeys(("fuel_g", "nox_g"), "g"),
+    **dict.fromkeys(("energy_j", "drawn_j"), "J"),
+    **{f"{name}_power": "W" for name in ("demand", "source", "battery", "capacitor", "loss")},
+    **{"speed": "m/s", "distance": "m", "engine_speed": "rad/s", "engine_torque": "N.m"},
+    **{"fuel_rate_g": "g/s", "battery_temperature": "K", "battery_kwh": "kWh"},
+}
 
 
 class Vehicle(Table):

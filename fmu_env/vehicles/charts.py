@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from fmu_env.chart import NEUTRAL, Chart, Mark, band, colour
+from fmu_env.envs.problem import Problem
 from fmu_env.runs.plotted import OPTIMUM, TIME, PlottedEpisode
-from fmu_env.runs.run import Run
 from fmu_env.task.vehicle import Vehicle
 from fmu_env.vehicles.engine_map import operating_points
 from fmu_env.vehicles.figures import vehicle_series
@@ -15,7 +15,7 @@ from fmu_env.vehicles.figures import vehicle_series
 POWERS = {"demand": NEUTRAL, "battery": colour(2), "capacitor": colour(4), "source": colour(1)}
 
 
-def vehicle_charts(run: Run, vehicle: Vehicle, drives: Sequence[PlottedEpisode]) -> Iterator[Chart]:
+def vehicle_charts(problem: Problem, vehicle: Vehicle, drives: Sequence[PlottedEpisode]) -> Iterator[Chart]:
     own, series = drives[0], vehicle_series(drives[0].trace)
     time = own.trace.time
 
@@ -51,7 +51,7 @@ def vehicle_charts(run: Run, vehicle: Vehicle, drives: Sequence[PlottedEpisode])
         replace(each.line(np.empty(0)), hidden=not any(each is one for one in featured)) for each in drives
     ]
     traces = [(vehicle_series(each.trace), look) for each, look in zip(drives, looks, strict=True)]
-    if chart := operating_points(run, vehicle, traces):
+    if chart := operating_points(problem, vehicle, traces):
         yield chart
     cost = vehicle.cost_name
     title, unit = ("Fuel used (g)", 1) if vehicle.fuel_g else ("Energy used (Wh)", 3600)

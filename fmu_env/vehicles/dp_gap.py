@@ -49,8 +49,9 @@ def verdict(
     least = optimum.cost_at(soc) if reason is None and optimum.scale else None
     if least is None:
         return result | {"gap_to_dp_percent": None, "raw_gap_to_dp_percent": None}
+    cost += figures.get("switch_cost", 0)
     gap, raw_gap = (100 * (cost - reference) / optimum.scale for reference in (least, best.cost))
-    if gap < LEAST_GAP:
+    if gap < LEAST_GAP and "constraint_breaches" not in figures:
         logging.getLogger("fmu_env").warning(
             "%s beats DP by %.2f %%, so DP's model does not suit this plant or so short a trip.",
             *(figures["controller"], -gap),

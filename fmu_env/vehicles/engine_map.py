@@ -9,9 +9,10 @@ import numpy as np
 from fmu_env.cache import Entry
 from fmu_env.chart import Chart, Mark
 from fmu_env.envs.batch import most_envs
+from fmu_env.envs.problem import Problem
 from fmu_env.envs.vector import VectorEnv
 from fmu_env.errors import FmuEnvError
-from fmu_env.runs.run import Run
+from fmu_env.runs.task_copy import TaskCopy
 from fmu_env.task.vehicle import Vehicle
 
 Series = Mapping[str, np.ndarray]
@@ -25,12 +26,14 @@ SHADES = ("#f4f6ee", "#e9f0dc", "#dbe9c7", "#c8e0b1", "#b1d59c", "#96c888", "#79
 TITLE = "Operating points"
 
 
-def operating_points(run: Run, vehicle: Vehicle, traces: Sequence[tuple[Series, Mark]]) -> Chart | None:
+def operating_points(
+    problem: Problem, vehicle: Vehicle, traces: Sequence[tuple[Series, Mark]]
+) -> Chart | None:
     """Each controller gives its [vehicle] signals, and a mark whose name and look the dots take."""
     measurable = bool(vehicle.fuel_rate_g and vehicle.heating_value)
     note = "A dot's area is the time spent there."
     if vehicle.engine_speed and vehicle.engine_torque:
-        areas = _efficiency_areas(run, vehicle) if measurable else []
+        areas = _efficiency_areas(problem, vehicle) if measurable else []
         dots = [_dots(*_engine(series), like) for series, like in traces]
         note += " The shades are the engine's efficiency, where random actions took it." if areas else ""
         return Chart(TITLE, "Engine speed (rpm)", [*areas, *dots], "Engine torque (N·m)", note)
@@ -74,10 +77,12 @@ def _dots(x: np.ndarray, y: np.ndarray, like: Mark) -> Mark:
     return Mark(like.name, x, y, like.colour, "dots", like.hidden, 0.6, diameters, labels)
 
 
-def _efficiency_areas(run: Run, vehicle: Vehicle) -> list[Mark]:
+def _efficiency_areas(problem: Problem, vehicle: Vehicle) -> list[Mark]:
     """Measured once for a task. A plant that fails under random actions gets no map."""
     try:
-        contours = Entry("engine-map", run.record.task_sha256).get(lambda: _contours(*_probe(run, vehicle)))
+        contours = Entry("engine-map", TaskCopy(problem).digest).get(
+            lambda: _contours(*_probe(problem, vehicle))
+        )
     except FmuEnvError as error:
         logging.getLogger(__name__).warning("The report has no engine map. %s", error)
         return []
@@ -87,11 +92,11 @@ def _efficiency_areas(run: Run, vehicle: Vehicle) -> list[Mark]:
     ]
 
 
-def _probe(run: Run, vehicle: Vehicle) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _probe(problem: Problem, vehicle: Vehicle) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The engine's speed, torque and efficiency under random actions."""
     record = [vehicle.signals[name] for name in ("engine_speed", "engine_torque", "fuel_rate_g")]
-    count = min(PROBE_ENVS, most_envs(run.problem))
-    with closing(VectorEnv(run.problem, count, workers=1, training=True, flat=True, record=record)) as envs:
+    count = min(PROBE_ENVS, most_envs(problem))
+    with closing(VectorEnv(problem, count, workers=1, training=True, flat=True, record=record)) as envs:
         envs.reset(seed=0)
         envs.action_space.seed(0)
         steps = [envs.step(envs.action_space.sample())[-1]["signals"] for _ in range(PROBE_STEPS)]

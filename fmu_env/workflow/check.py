@@ -12,6 +12,7 @@ import numpy as np
 from fmu_env.envs.batch import logger, most_envs
 from fmu_env.envs.problem import Problem, TaskLike
 from fmu_env.envs.scripted_plant import ScriptedPlant
+from fmu_env.envs.scripts import set_actions
 from fmu_env.envs.vector import VectorEnv
 from fmu_env.errors import FmuEnvError
 from fmu_env.fmi.failure import culprit
@@ -129,12 +130,12 @@ def _repetition(scripted: ScriptedPlant, reference: np.ndarray) -> Iterator[Find
 
 
 def _actions(task: Task, scripted: ScriptedPlant, reference: np.ndarray) -> Iterator[Finding]:
-    for column, actuator in enumerate(task.actions.actuators):
+    for actuator in task.actions.actuators:
         name = actuator.variable.name
         variants = []
         for value in (actuator.lowest, actuator.highest):
             inputs = scripted.episode.inputs.copy()
-            inputs[1:, column] = value
+            set_actions(task, inputs[1:], {name: value})
             variants.append(scripted.episode._replace(inputs=inputs))
         advice = "Check that it is connected in the model and that its range is wide enough, or remove it."
         yield _effect(f"action {name}", name, variants, scripted, reference, advice)
@@ -145,10 +146,10 @@ def _output_lag(task: Task, scripted: ScriptedPlant, reference: np.ndarray) -> I
     ticks = [tick for tick in LAG_TICKS if tick + 1 < len(reference)]
     late = np.zeros(reference.shape[1], np.bool_)
     at_once = np.zeros_like(late)
-    for tick, (column, actuator) in itertools.product(ticks, enumerate(task.actions.actuators)):
-        inputs = scripted.episode.inputs[: tick + 2].copy()
-        is_high = inputs[tick, column] > (actuator.lowest + actuator.highest) / 2
-        inputs[tick, column] = actuator.lowest if is_high else actuator.highest
+    for tick, actuator in itertools.product(ticks, task.actions.actuators):
+        inputs, ends = scripted.episode.inputs[: tick + 2].copy(), [actuator.lowest, actuator.highest]
+        set_actions(task, extremes := inputs[[tick, tick]], {actuator.variable.name: ends})
+        inputs[tick] = extremes[np.abs(extremes - inputs[tick]).sum(axis=1).argmax()]
         if len(outputs := scripted.play(scripted.episode._replace(inputs=inputs))) == len(inputs):
             at_once |= outputs[tick] != reference[tick]
             late |= outputs[tick + 1] != reference[tick + 1]

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import numpy as np
 
-from fmu_env.controllers.energy import identification, sensors
+from fmu_env.controllers.energy import identification, observed
 from fmu_env.controllers.energy.candidates import Candidates
 from fmu_env.controllers.energy.probing import (
     COST,
@@ -38,7 +38,7 @@ TIMED_UPDATES, SDP_UPDATES, VEHICLE_UPDATES, TRIP_UPDATES = 100, 12_000, 5_000, 
 
 def vehicle_findings(own: Task) -> Iterator[Finding]:
     problem = identification.probed(own)
-    task, vehicle = problem.task(), sensors.vehicle_of(own)
+    task, vehicle = problem.task(), observed.vehicle_of(own)
     try:
         candidates = Candidates(task, identification.grid_points(task))
     except TaskError as error:
@@ -82,9 +82,9 @@ def _motion(task: Task, vehicle: Vehicle, run: Samples) -> Iterator[Finding]:
         advice = "Without vehicle.speed, nothing keeps a controller from saving fuel by falling behind."
         yield Finding("warning", "following", advice)
         return
-    speed, lag = run.signals[:-1, 0, SPEED], run.observations[:, 0, sensors.columns(task, [sensors.LAG])[0]]
+    speed, lag = run.signals[:-1, 0, SPEED], run.observations[:, 0, observed.columns(task, [observed.LAG])[0]]
     error, usual = np.abs(lag).mean(), np.abs(speed + lag).mean()
-    if usual and sensors.has_trace(task):
+    if usual and observed.has_trace(task):
         text = f"The speed is {error:.2g} m/s from the cycle's on average"
         advice = "vehicle.speed must be in m/s, and [inputs] must give the plant the cycle in its own unit."
         if error < TRACKING_ERROR * usual:
@@ -103,7 +103,7 @@ def _sustaining(task: Task, vehicle: Vehicle, samples: Samples) -> Finding:
     """The actions steer towards the SOC's reference."""
     ends = samples.signals[samples.valid.sum(axis=0), np.arange(samples.valid.shape[1]), SOC]
     first = samples.signals[0, 0, SOC]
-    floor = max(vehicle.window(first)[0], sensors.soc_bounds(task)[0])
+    floor = max(vehicle.window(first)[0], observed.soc_bounds(task)[0])
     if ends.max() >= floor:
         return Finding("ok", "sustaining", f"The actions can keep the SOC above {floor:.3g}.")
     text = f"At best, the SOC fell from {first:.3g} to {ends.max():.3g} in {len(samples.valid):,} steps."

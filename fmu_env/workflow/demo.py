@@ -24,6 +24,6 @@ class Demo:
 def demo(out: Path | None = None, seed: int = 0, steps: int | None = None, resume: bool = False) -> Demo:
     run = train(TASK, seed=seed, steps=steps or STEPS, out=out or unused_folder("demo"), resume=resume)
     controllers = export_controller(run, platforms=["host"])
-    name, trace, _ = co_simulate(run.problem, controllers["native"])
+    name, trace = co_simulate(run.problem, controllers["native"])
     write_plot(name, trace, plot := run.folder / "demo.png")
     return Demo(run.folder, [figures(name, trace)], controllers, plot)

@@ -1,27 +1,29 @@
-"""Running a trained controller on its plant, beside others."""
+"""Running a controller on its plant, beside others."""
 
 import itertools
 import logging
-import shutil
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import Any
 
+from fmu_env.chart import Chart
 from fmu_env.controllers.energy.completion import correctable
-from fmu_env.controllers.registry import AGENTS, agent_type, check_name, short_name
-from fmu_env.envs.problem import Problem
+from fmu_env.envs.problem import Problem, TaskLike
 from fmu_env.errors import FmuEnvError
 from fmu_env.report.figures import Figures, figures
 from fmu_env.report.page import is_page
-from fmu_env.runs.closed_loop import GraphController, RecordedCommands, Trace, drive
+from fmu_env.report.policy_maps import policy_maps
+from fmu_env.report.signal_files import check_format, watched_channels, write_signals
+from fmu_env.runs.closed_loop import Trace, Watched
 from fmu_env.runs.outputs import Output
-from fmu_env.runs.run import POLICY, RECORD, Run, RunLike
+from fmu_env.runs.run import RECORD, Run, RunLike
+from fmu_env.runs.task_copy import TaskCopy
 from fmu_env.vehicles.dp_gap import optima
-from fmu_env.workflow.progress import probing_bar
-
-if TYPE_CHECKING:
-    from fmu_env.controllers.energy.references import Reference
+from fmu_env.workflow.cases import cases, mark_worst
+from fmu_env.workflow.contestants import Contestant, entered, is_fmu, labels
 
 REPORT = "report.html"
 type Cycles = Sequence[str | PathLike[str]] | str | None
@@ -31,82 +33,84 @@ def evaluate(
     run: RunLike,
     cycles: Cycles = None,
     *,
+    task: TaskLike | None = None,
     repeat: int | None = None,
     against: Sequence[RunLike] | str = (),
+    changes: Mapping[str, Any] | None = None,
+    sweep: Mapping[str, Sequence[Any]] | None = None,
     seed: int = 0,
     report: bool | str | PathLike[str] = True,
+    signals: str | PathLike[str] | None = None,
     progress: bool = False,
 ) -> list[Figures]:
-    """The figures of each controller on each cycle, the run's own first.
+    """The figures of each controller on each cycle in each case, the first controller's first.
 
     Args:
+        run: a run, or any controller FMU.
         cycles: built-in names or files. By default, those of the task.
+        task: by default the run's own, or that of the run in whose folder the FMU lies.
         repeat: how often each cycle is driven. By default, as in the task.
-        against: other runs, or agents' names. An agent is calibrated once, into the run's folder.
+        against: other runs, FMUs, or agents' names. An agent is calibrated once, into the run's folder.
             With "dp" among them, each valid run gets its gap to the optimum.
-        seed: draws the task's random parameters, alike for every controller.
-        report: the HTML page to write, or False. By default, report.html in the run's folder.
+        changes: other values for keys of the task, as in {"parameters.mass": 1900}.
+        sweep: a list of values for such keys. Each combination is a case.
+        seed: draws the task's random parameters and sensor noise, alike for every controller.
+        report: the HTML page to write, or False. By default, it lies in the run's folder or beside the FMU.
+        signals: a .csv, .mat or .mf4 file for all signals of the first episode. Others get files beside it.
         progress: say on standard error what is being done.
     """
-    run = Run(run)
-    variants = trips(correctable(run.problem), cycles, repeat)
-    page = run.folder / REPORT if isinstance(report, bool) else Path(report)
+    own = None if is_fmu(run) else Run(run)
+    problem, baselines = _task_of(Path(run), own, task)
+    trips(problem, cycles, repeat)
+    if signals is not None:
+        check_format(Path(signals))
+    cases(problem, changes or {}, sweep or {})[0].problem.task()
+    every = cases(correctable(problem), changes or {}, sweep or {})
+    by_cycle = [*zip(*(trips(each.problem, cycles, repeat) for each in every), strict=True)]
+    variants = [each for row in by_cycle for each in row]
+
+    others = [x.strip() for x in against.split(",") if x.strip()] if isinstance(against, str) else against
+    given = [run, *(each for each in others if not (own and each == own.record.agent))]
+    inputs = [*(path for each in variants for path in each.sources), *map(Path, given)]
+    page = default_page(Path(run)) if isinstance(report, bool) else Path(report)
     if not page.parent.is_dir():
         raise FmuEnvError(f"There is no folder {page.parent} for {page}.")
-    output = Output(page, "a report", run.identity)
+    output = Output(page, "a report", own.identity if own else Path(run).name)
     # In a run's own folder, its report is replaced even if the folder was renamed.
-    if report and page.resolve() != (run.folder / REPORT).resolve():
-        output.check([path for each in variants for path in each.sources], is_page)
-    others = (
-        [name.strip() for name in against.split(",") if name.strip()] if isinstance(against, str) else against
-    )
-    wanted = [other for other in others if other != run.record.agent]
-    for name in itertools.filterfalse(_is_run, wanted):
-        check_name(str(name))
-    runs = [run, *(baseline(run, other, progress) for other in wanted)]
+    if report and not (own and page.resolve() == default_page(own.folder).resolve()):
+        output.check(inputs, is_page)
 
-    episodes = [
-        (label, trace)
-        for label, each in zip(labels(runs), runs, strict=True)
-        for trace in traces(each, variants, seed, progress)
-    ]
-    best = itertools.cycle(optima(runs, variants, seed))
+    further: Watched = watched_channels if signals is not None else lambda task: {}
+    with ExitStack() as stack:
+        contestants = entered(given, problem, baselines, stack, progress)
+        episodes = [
+            (label, each.trace(variant, seed, further, progress))
+            for label, each in zip(labels(contestants), contestants, strict=True)
+            for variant in variants
+        ]
+        maps = _maps(contestants[0], episodes[0][1]) if report else []
+    best = itertools.cycle(optima([each.run for each in contestants if each.run], variants, seed))
     results = [figures(*episode, optimum) for episode, optimum in zip(episodes, best, strict=False)]
+    for group in itertools.batched(results, len(every), strict=True) if changes or sweep else ():
+        for result, case in zip(group, every, strict=True):
+            result["case"] = case.values
+        if sweep:
+            mark_worst(group)
+    if signals is not None:
+        for result, (_, trace), path in zip(
+            results, episodes, _signal_files(Path(signals), results), strict=True
+        ):
+            write_signals(trace, path, inputs)
+            result["signals"] = str(path)
     if report:
         from fmu_env.report.evaluation import write_report
 
-        write_report(page, run, episodes, results, output.stamp)
+        write_report(page, own, episodes, results, maps, output.stamp)
     return results
 
 
-def labels(runs: Sequence[Run]) -> list[str]:
-    """Each run's agent, with as much of its folder's path as tells it from the others of that agent."""
-    names, paths = (
-        [short_name(each.record.agent) for each in runs],
-        [each.folder.resolve().parts for each in runs],
-    )
-
-    def label(name: str, path: tuple[str, ...]) -> str:
-        others = {each for other, each in zip(names, paths, strict=True) if other == name} - {path}
-        depth = next(n for n in itertools.count(1) if all(each[-n:] != path[-n:] for each in others))
-        return f"{name} ({'/'.join(path[-depth:])})" if others else name
-
-    return [*map(label, names, paths, strict=True)]
-
-
-def traces(run: Run, variants: Sequence[Problem], seed: int, progress: bool) -> Iterator[Trace]:
-    if (run.folder / POLICY).exists() or run.agent_type.deployable:
-        controller = GraphController(run.graph())
-        yield from (drive(problem, controller, seed) for problem in variants)
-        return
-    reference = cast("Reference", run.agent())
-    for problem in variants:
-        cycles = problem.task().trip.cycles
-        with probing_bar(
-            f"Planning {run.record.agent}{f' on {cycles[0].name}' if cycles else ''}", progress
-        ) as show:
-            episode, commands = reference.commands(problem, seed, show)
-        yield drive(episode, RecordedCommands(commands), seed)
+def default_page(controller: Path) -> Path:
+    return controller.with_name(f"{controller.stem}_{REPORT}") if is_fmu(controller) else controller / REPORT
 
 
 def trips(problem: Problem, cycles: Cycles, repeat: int | None) -> list[Problem]:
@@ -120,26 +124,30 @@ def trips(problem: Problem, cycles: Cycles, repeat: int | None) -> list[Problem]
     return variants
 
 
-def baseline(run: Run, other: RunLike, progress: bool) -> Run:
-    """Another run, or an agent that is calibrated on this run's task."""
-    if _is_run(other):
-        if (found := Run(other)).record.plant_sha256 != run.record.plant_sha256:
-            logging.getLogger("fmu_env").warning("%s was made for another plant than %s.", other, run.folder)
-        return found
-    name = str(other)
-    folder = run.folder / "baselines" / name.replace(":", "-")
-    if (folder / RECORD).exists():
-        kept = Run(folder)
-        old, new = (each.problem.file for each in (kept, run))
-        if (old.vehicle, old.agents.get(name)) != (new.vehicle, new.agents.get(name)):
-            shutil.rmtree(folder)
-        elif kept.record.finished:
-            return kept
-    from fmu_env.workflow.train import train
-
-    shown = progress and agent_type(name, run.problem.file.folders).deployable
-    return train(run.problem, name, out=folder, resume=True, progress=shown)
+def _task_of(controller: Path, run: Run | None, task: TaskLike | None) -> tuple[Problem, Path]:
+    """With the folder for its baselines."""
+    if task is not None:
+        problem = Problem.load(task)
+        return problem, Path("runs", "baselines", f"{problem.file.name}-{TaskCopy(problem).digest[:8]}")
+    if not (run or (controller.parent / RECORD).exists()):
+        raise FmuEnvError(
+            f"Name the task on which {controller} is to run, with --task TASK (task= in Python)."
+        )
+    run = run or Run(controller.parent)
+    return run.problem, run.folder / "baselines"
 
 
-def _is_run(other: RunLike) -> bool:
-    return other not in AGENTS and (Path(other) / RECORD).exists()
+def _maps(contestant: Contestant, trace: Trace) -> list[Chart]:
+    try:
+        return policy_maps(contestant.controller, trace) if contestant.controller else []
+    except FmuEnvError as error:
+        logging.getLogger("fmu_env").warning("The report has no maps of the commands. %s", error)
+        return []
+
+
+def _signal_files(first: Path, results: Sequence[Figures]) -> list[Path]:
+    """The others are numbered, and named after their controller and cycle."""
+    tags = (
+        re.sub(r"\W+", "_", f"{each['controller']} {each['cycle'] or ''}").strip("_") for each in results[1:]
+    )
+    return [first, *(first.with_stem(f"{first.stem}_{number}_{tag}") for number, tag in enumerate(tags, 2))]

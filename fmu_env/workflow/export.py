@@ -16,11 +16,12 @@ from typing import TYPE_CHECKING, Any, Literal
 from fmu_env.controllers.energy.completion import completed
 from fmu_env.envs.problem import Problem, TaskLike
 from fmu_env.errors import FmuEnvError, TaskError
-from fmu_env.export.archive import ORIGIN_FILE
+from fmu_env.export.archive import ORIGIN_FILE, model_identifier
 from fmu_env.export.foreign.conversion import Foreign, convert, require_sb3
 from fmu_env.export.foreign.onnx_policy import OnnxPolicy
 from fmu_env.export.graphs.graph import Graph
 from fmu_env.export.native_fmu import chosen_platforms, is_first_windows_build, write_native_fmu
+from fmu_env.export.plain_c import write_plain_c
 from fmu_env.export.python_fmu import write_python_fmu
 from fmu_env.export.recording import Recording, record
 from fmu_env.export.replay import verify
@@ -73,7 +74,7 @@ def export_controller(
     Args:
         policy: a run, a Stable-Baselines3 model or its .zip file, or an .onnx file.
             Stable-Baselines3's files are pickles, which run code when they are loaded.
-        runtime: "pythonfmu" or "native". Both, unless one is named.
+        runtime: "pythonfmu" or "native", by default both. "c" gives a C source with its header beside it.
         task: the task that the policy was trained on, unless it is a run.
         vec_normalize: the VecNormalize that it was trained with, or its file. By default, a live model's own.
             False says that observations were not normalised.
@@ -82,8 +83,8 @@ def export_controller(
         platforms: the native FMU's binaries. By default, this machine's and win64.
         progress: say on standard error what is being done.
     """
-    if runtime not in (None, *RUNTIMES):
-        raise FmuEnvError(f"The runtime is {' or '.join(RUNTIMES)}, not '{runtime}'.")
+    if runtime not in (None, *RUNTIMES, "c"):
+        raise FmuEnvError(f"The runtime is {', '.join(RUNTIMES)} or c, not '{runtime}'.")
     if runtime == "pythonfmu" and (fmi_version != 2 or platforms):
         raise FmuEnvError("A pythonfmu FMU is always FMI 2, with pythonfmu's own binaries.")
     platforms = [] if runtime == "pythonfmu" else chosen_platforms(platforms)
@@ -107,6 +108,10 @@ def export_controller(
         folder = source.folder if out is None else Path(out)
         name = re.sub(r"\W", "_", source.name, flags=re.ASCII)
         folder.mkdir(parents=True, exist_ok=True)
+        if runtime == "c":
+            path = _export_c(source, folder / f"{model_identifier(Path(name))}.c", scratch.path)
+            say(f"Checked {path.name}: it gives the policy's commands at {len(recording.signals):,} samples.")
+            return {"c": path}
         paths = {kind: folder / f"{name}_{kind}.fmu" for kind in ([runtime] if runtime else RUNTIMES)}
         outputs = {
             kind: _checked_output(path, fmi_version if kind == "native" else 2, source)
@@ -132,6 +137,20 @@ def export_controller(
             ", ".join(f"'{name}'" for name in hidden),
         )
     return paths
+
+
+def _export_c(source: _Source, path: Path, scratch: Path) -> Path:
+    outputs = [Output(path.with_suffix(each), "a C controller", source.origin) for each in (".c", ".h")]
+    for output in outputs:
+        output.check(source.problem.sources, lambda old: False)
+    library = write_plain_c(source.graph, scratch / path.name)
+    verify(library, source.graph, source.recording.signals, source.recording.commands)
+    for output in outputs:
+        with replacing(output.path) as draft:
+            draft.write_bytes(
+                (scratch / output.path.name).read_bytes() + f"\n/* {output.stamp} */\n".encode()
+            )
+    return path
 
 
 def _checked_output(path: Path, fmi_version: int, source: _Source) -> Output:

@@ -298,6 +298,35 @@ class TestOnnx:
         fmu_env.export_controller(path, "pythonfmu", task=task)
         assert message in caplog.text
 
+    @pytest.mark.parametrize("outputs", [["c_next", "action", "h_next"], ["a", "b", "c2"]])
+    def test_a_recurrent_policy_gets_its_state_back(self, tmp_path, outputs):
+        class Recurrent(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.cell = torch.nn.LSTMCell(3, 4)
+
+            def forward(self, obs, h, c):
+                h, c = self.cell(obs, (h, c))
+                return (c, 3 * h[:, :1], h) if "action" in outputs else (3 * h[:, :1], h, c)
+
+        torch.manual_seed(0)
+        network, path, state = (
+            Recurrent().eval(),
+            tmp_path / "policy.onnx",
+            [torch.zeros(1, 4), torch.zeros(1, 4)],
+        )
+        torch.onnx.export(
+            network, (torch.zeros(1, 3), *state), path, output_names=outputs, external_data=False
+        )
+
+        @torch.no_grad()
+        def act(observation):
+            state[:] = network.cell(torch.from_numpy(observation)[None], state)
+            return 3 * state[0][0, :1].numpy()
+
+        task = task_for("box", tmp_path)
+        assert_same_loop(export(path, task), task, act)
+
     def test_a_file_that_is_not_onnx(self, tmp_path):
         (tmp_path / "policy.onnx").write_text("text")
         with pytest.raises(FmuEnvError, match=r"Cannot load .* as ONNX"):

@@ -41,9 +41,9 @@ def test_every_edit_applies(graph):
 
 
 def test_no_tensor_is_left_on_the_stack(graph):
-    entry = policy_code(graph).partition("static void policy(")[2]
+    entry = policy_code(graph).functions.partition("static void policy(")[2]
     assert "work->tmp" in entry and not re.search(r"(?<!work->)\btmp", entry)
 
 
 def test_it_has_no_restrict_for_msvc_to_refuse(graph):
-    assert "restrict" not in policy_code(graph)
+    assert "restrict" not in str(policy_code(graph))

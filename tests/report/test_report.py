@@ -7,7 +7,7 @@ import fmu_env
 from fmu_env.chart import MAX_POINTS, Axis, Chart, Mark, thinned
 from fmu_env.report.evaluation import write_report
 from fmu_env.report.figures import figures
-from fmu_env.runs.closed_loop import drive
+from fmu_env.runs.closed_loop import ClosedLoopController, drive
 
 from support.browser import chart, opened, point_at, rows
 from support.plants import plant
@@ -28,7 +28,7 @@ LAG = f"""
 """
 
 
-class Holding:
+class Holding(ClosedLoopController):
     def __init__(self, *commands):
         self._commands = np.array(commands, float)
 

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from fmu_env.controllers.energy import sensors
+from fmu_env.controllers.energy import observed
 from fmu_env.controllers.energy.candidates import Candidates, points_within
+from fmu_env.controllers.energy.constraints import LevelLimits, Timers
 from fmu_env.controllers.energy.sdp import observations as seen
 from fmu_env.controllers.energy.surrogate import Surrogate
 from fmu_env.controllers.policy import Actor
@@ -59,22 +60,29 @@ class SdpActor(Actor):
         super().__init__()
         self.candidates = candidates = Candidates(task, min(points_within(task, LEVELS), MOST_POINTS))
         self.surrogate = Surrogate(task, candidates, MODEL_HIDDEN)
-        self.features = sensors.columns(task, sensors.feature_names(task))
-        self.course = sensors.columns(task, [sensors.SURPLUS, sensors.SLACK, seen.SOC])
-        self._motion = sensors.columns(task, [sensors.PACE, seen.ACCELERATION])
-        self._previews = sensors.columns(task, seen.preview_names(task))
-        self._held = sensors.columns(task, map(sensors.held, candidates.discrete))
+        self.features = observed.columns(task, observed.feature_names(task))
+        self.course = observed.columns(task, [observed.SURPLUS, observed.SLACK, seen.SOC])
+        self._motion = observed.columns(task, [observed.PACE, seen.ACCELERATION])
+        self._previews = observed.columns(task, seen.preview_names(task))
+        self._held = observed.columns(task, map(observed.held, candidates.discrete))
         self._flags = torch.from_numpy(candidates.flags)
         self._modes = torch.from_numpy(candidates.modes).float()
         self._commands = torch.from_numpy(candidates.commands).float()
         self._rates = (1 - torch.exp(-task.step / torch.tensor(AVERAGED_SECONDS)))[:, None]
-        lowest, highest = self.bounds = sensors.soc_bounds(task)
+        lowest, highest = self.bounds = observed.soc_bounds(task)
         self.barrier = BARRIER_SHARE * (highest - lowest)
 
         features, modes = len(self.features), len(candidates.modes)
+        self.timers, self._limits = Timers(task, candidates), LevelLimits(task, candidates)
+        self._timed_changes = torch.from_numpy(self.timers.changed).float().transpose(1, 2).flatten(1)
+        self._priced_switches = torch.from_numpy(candidates.switch_costs)
         self.leveller = network(features + 2, HIDDEN, max(modes * candidates.levels.shape[1], 1))
         self.switcher = network(features, HIDDEN[:1], modes * modes)
-        self.valuer = network(features + self.memory_size + len(self._previews) + 1 + modes, HIDDEN, modes)
+        self.valuer = network(
+            features + self.memory_size + len(self._previews) + 1 + modes,
+            HIDDEN,
+            modes * (1 + self.timers.count),
+        )
         self.register_buffer("prices", torch.ones(RANKS))
         self.register_buffer("known_socs", torch.tensor([0.0, 1.0]))
         self.register_buffer("law", torch.zeros(TRAITS, 2))
@@ -84,7 +92,7 @@ class SdpActor(Actor):
     def forward(self, observations: Tensor, masks: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         memory = self.remember(observations, memory)
         rank = self.rank(observations, memory)
-        stage = self.stage(observations, rank, observations[:, self.course[2], None])
+        stage = self.stage(observations, rank, observations[:, self.course[2], None], by_rate=True)
         levels, mode = stage.levels[:, 0], torch.zeros(len(observations), dtype=torch.int64)
         if len(self._modes) > 1:
             forbidden = FORBIDDEN * ((1 - masks) @ self._flags.T) if masks.shape[1] else 0.0
@@ -101,8 +109,14 @@ class SdpActor(Actor):
     ) -> Tensor:
         """Each mode's cost from here on. `forbidden` counts as a loss of speed."""
         switching = (self.switch_costs(observations) * self._one_hot(held)[:, :, None]).sum(dim=1)
-        situation = self.situation(observations, memory)
-        return self.charged(stage, forbidden) + switching + self.values(situation, rank, stage.net_cost)
+        values, modes = (
+            self.values(self.situation(observations, memory), rank, stage.net_cost),
+            len(self._modes),
+        )
+        if self.timers.count:
+            dwelling = values[:, modes:] * self._timed_changes.index_select(0, held)
+            switching = switching + dwelling.reshape(-1, self.timers.count, modes).sum(dim=1)
+        return self.charged(stage, forbidden) + switching + values[:, :modes]
 
     def remember(self, observations: Tensor, memory: Tensor) -> Tensor:
         """Moving averages of the driving."""
@@ -136,13 +150,15 @@ class SdpActor(Actor):
         features = self.surrogate.scaled(observations[:, self.features])
         return torch.cat([features, 2 * rank, 4 * (soc - self.surrogate.usual_soc)], dim=1)
 
-    def stage(self, observations: Tensor, rank: Tensor, soc: Tensor) -> Stage:
+    def stage(self, observations: Tensor, rank: Tensor, soc: Tensor, by_rate: bool = False) -> Stage:
+        """Within the bounds, and `by_rate` also within reach of the last level."""
         soc, (modes, rows) = soc.clamp(*self.known_socs), (len(self._modes), len(observations))
         parts = [self._flags.expand(rows, modes, -1)]
         levels = torch.zeros(rows, modes, 0)
         if self.candidates.levels.shape[1]:
             levels = self.leveller(self.level_inputs(observations, rank, soc)).reshape(rows, modes, -1)
-            parts.insert(0, levels := levels.clamp(-1, 1))
+            limited = self._limits.permitted if by_rate else self._limits.bounded
+            parts.insert(0, levels := limited(levels.clamp(-1, 1), observations))
         codes = torch.cat([*parts, torch.zeros(rows, modes, 2 * self.candidates.code_size)], dim=2)
         features = observations[:, None, self.features]
         cost, flow, speed = self.surrogate(features, codes)
@@ -159,18 +175,22 @@ class SdpActor(Actor):
         """By held and next mode."""
         least, scale = self.least_switch_costs, self.surrogate.scales[0]
         costs = scale * self.switcher(self.surrogate.scaled(observations[:, self.features]))
-        return torch.maximum(costs.reshape(-1, *least.shape) * (1 - torch.eye(len(least))), least)
+        costs = torch.maximum(costs.reshape(-1, *least.shape) * (1 - torch.eye(len(least))), least)
+        return costs + self._priced_switches
 
     def situation(self, observations: Tensor, memory: Tensor) -> Tensor:
         """What foretells the coming driving."""
         parts = [self.surrogate.scaled(observations[:, self.features]), 2 * memory]
         if self._previews:
             paces = observations[:, [self._motion[0], *self._previews]]
-            parts.append((paces[:, 1:] - paces[:, :-1]) * sensors.FAST_MPS)
+            parts.append((paces[:, 1:] - paces[:, :-1]) * observed.FAST_MPS)
         return torch.cat(parts, dim=1)
 
     def values(self, situation: Tensor, rank: Tensor, net_cost: Tensor) -> Tensor:
-        """The cost to go after this step, in each mode. Only its differences have a meaning."""
+        """The cost to go after this step, in each mode. Only its differences have a meaning.
+
+        For each timed action, further columns have what a new dwell time adds to that.
+        """
         scale = self.surrogate.scales[0]
         excess = (net_cost + (-net_cost).amax(dim=1, keepdim=True)) / scale
         values: Tensor = self.valuer(torch.cat([situation, 2 * rank, 3 * excess / (1 + excess)], dim=1))

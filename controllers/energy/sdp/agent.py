@@ -7,7 +7,7 @@ import torch
 from pydantic import PositiveInt
 
 from fmu_env.controllers.agent import Agent, MakeEnvs, Settings
-from fmu_env.controllers.energy import sensors, surrogate, variety
+from fmu_env.controllers.energy import observed, surrogate, variety
 from fmu_env.controllers.energy.probing import PAIR, Driver, Explorer, Samples, probe, recorded
 from fmu_env.controllers.energy.sdp import driving
 from fmu_env.controllers.energy.sdp.actor import SdpActor
@@ -73,7 +73,7 @@ class Sdp(Agent):
         return {"record": self._experience}
 
     def connect(self, make_envs: MakeEnvs, seed: int) -> None:
-        self._random, self._first_soc = np.random.default_rng(seed), sensors.first_soc(self.task)
+        self._random, self._first_soc = np.random.default_rng(seed), observed.first_soc(self.task)
         self._budget = self.budget or self.settings.steps
         left = self._budget - self.steps
         self.done = bool(self.steps) and left < FEWEST_STEPS_IN_PASS
@@ -119,7 +119,7 @@ class Sdp(Agent):
         actor.known_socs.copy_(torch.stack([*steps.soc[steps.valid > 0].aminmax()]))
         recorded = driving.joined(self._experience.driving[-1:] if self._passes else self._experience.driving)
         with torch.no_grad():
-            fit_stage(actor, recorded, work(STAGE_UPDATES))
+            fit_stage(self.task, actor, recorded, work(STAGE_UPDATES))
             response = iterate_policy(actor, recorded, work(POLICY_ROUNDS))
             loss = calibrate(self.task, actor, recorded, response, self._first_soc, work(GENERATIONS))
         return {"feedback_cost_percent": 100 * loss}

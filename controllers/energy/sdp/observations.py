@@ -4,29 +4,29 @@ import re
 
 import numpy as np
 
-from fmu_env.controllers.energy import sensors
+from fmu_env.controllers.energy import observed
 from fmu_env.task.expressions.tree import Source, signals
 from fmu_env.task.schema import Observation
 from fmu_env.task.signals import CYCLE_SIGNAL
 from fmu_env.task.task import Task
 
-SOC, ACCELERATION, PREVIEW = (sensors.PREFIX + name for name in ("soc", "acceleration", "preview"))
+SOC, ACCELERATION, PREVIEW = (observed.PREFIX + name for name in ("soc", "acceleration", "preview"))
 MOST_PREVIEWS = 7
 
 
 def observations(task: Task) -> dict[str, Observation]:
-    vehicle, has_trace = sensors.vehicle_of(task), sensors.has_trace(task)
-    surplus, slack = sensors.soc_course(task)
+    vehicle = observed.vehicle_of(task)
+    surplus, slack = observed.soc_course(task)
     course = {
-        sensors.SLACK: slack,
-        sensors.SURPLUS: surplus,
+        observed.SLACK: slack,
+        observed.SURPLUS: surplus,
         SOC: vehicle.soc,
-        ACCELERATION: "cycle.acceleration" if has_trace else f"delta({vehicle.speed or 0}) / dt",
+        ACCELERATION: observed.acceleration_of(task),
     }
     for index, seconds in enumerate(_preview_times(task)):
-        course[f"{PREVIEW}_{index}"] = f"preview(cycle.speed, {seconds:.12g}) / {sensors.FAST_MPS}"
-    common = sensors.with_sensors(task, features=True)
-    texts = {name: each.expr for name, each in common.items() if name.startswith(sensors.PREFIX)} | course
+        course[f"{PREVIEW}_{index}"] = f"preview(cycle.speed, {seconds:.12g}) / {observed.FAST_MPS}"
+    common = observed.with_signals(task, features=True)
+    texts = {name: each.expr for name, each in common.items() if name.startswith(observed.PREFIX)} | course
     return {name: Observation(expr=_by_inputs(task, text)) for name, text in texts.items()}
 
 
@@ -49,6 +49,6 @@ def _preview_times(task: Task) -> list[float]:
     names = (CYCLE_SIGNAL.fullmatch(each.name) for each in signals(task.observations.values(), Source.CYCLE))
     seconds = [float(name["seconds"].replace("_", ".")) for name in names if name and name["seconds"]]
     ticks = int(max(seconds, default=0) / task.step + 1e-6)
-    if ticks < 2 or not sensors.has_trace(task):  # The acceleration tells of the first tick.
+    if ticks < 2 or not observed.has_trace(task):  # The acceleration tells of the first tick.
         return []
     return [float(each) for each in task.step * np.unique(np.geomspace(2, ticks, MOST_PREVIEWS).round())]

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from fmu_env.controllers.energy import sensors
+from fmu_env.controllers.energy import observed
 from fmu_env.controllers.energy.sdp.actor import RANKS, TRAITS, SdpActor, feedback
 from fmu_env.controllers.energy.sdp.driving import Driving
-from fmu_env.controllers.energy.sdp.mode_values import Response
+from fmu_env.controllers.energy.sdp.mode_values import Response, dwelling
 from fmu_env.controllers.energy.trip_model import SOCS
 from fmu_env.jit import compiled, entry_point, inlined
 from fmu_env.task.task import Task
@@ -62,7 +62,7 @@ def calibrate(
     trips = _trips(task, driving, first_soc)
 
     def driven(store: Store, shifts: np.ndarray, bases: np.ndarray, gains: np.ndarray) -> np.ndarray:
-        ends = np.zeros((len(trips.starts) - 1, 5, gains.shape[1]))
+        ends = np.zeros((len(trips.starts) - 1, 6, gains.shape[1]))
         _simulate(trips, response, store, shifts, bases, gains, ends)
         return ends.swapaxes(0, 1)
 
@@ -74,7 +74,7 @@ def calibrate(
     )
 
     # Where the store outlasts a trip, or the engine cannot keep up, the law has no say.
-    wanted = (sensors.vehicle_of(task).target(first_soc) - first_soc) * store.capacities.mean()
+    wanted = (observed.vehicle_of(task).target(first_soc) - first_soc) * store.capacities.mean()
     counted = (fixed_charges.min(axis=1) < wanted) & (wanted < fixed_charges.max(axis=1))
     counted |= ~counted.any()
     # Of a trip that needs little fuel, a share of the charge that it uses counts too.
@@ -94,7 +94,7 @@ def calibrate(
     def losses_of(genes: torch.Tensor) -> np.ndarray:
         laws, gains = decoded(genes)
         shifts, bases = ((traits @ laws[..., column].T).numpy() for column in range(2))
-        _, costs, charges, excesses, _ = driven(store, shifts, bases, gains.T.contiguous().numpy())
+        _, costs, charges, excesses, *_ = driven(store, shifts, bases, gains.T.contiguous().numpy())
         least = [*map(_least_cost, charges, fixed_costs, fixed_charges, strict=True)]
         # The logarithm keeps a trip that no law can save from deciding alone.
         penalties = EXCESS_WEIGHT * np.log1p(3 * excesses**2) / 3
@@ -124,10 +124,10 @@ def _least_cost(charges: np.ndarray, costs: np.ndarray, flows: np.ndarray) -> np
 
 def _trips(task: Task, driving: Driving, first_soc: float) -> Trips:
     """Each episode up to its last stop. On a depleting trip, it is repeated to the length of the task's."""
-    vehicle = sensors.vehicle_of(task)
-    lowest, highest = vehicle.window(first_soc)
-    to_use = first_soc - vehicle.target(first_soc)
-    paces = driving.observations[:, sensors.columns(task, [sensors.PACE])[0]].abs().numpy()
+    vehicle = observed.vehicle_of(task)
+    aim, slack = observed.soc_aim(task, first_soc)
+    to_use = first_soc - aim if vehicle.target(first_soc) != first_soc else 0.0
+    paces = driving.observations[:, observed.columns(task, [observed.PACE])[0]].abs().numpy()
     episodes = np.split(np.arange(len(paces)), np.flatnonzero(driving.is_first)[1:])
     parts: list[tuple[np.ndarray, ...]] = []
     for rows in episodes:
@@ -136,9 +136,9 @@ def _trips(task: Task, driving: Driving, first_soc: float) -> Trips:
         rows = np.tile(rows, max(round(task.longest_episode / len(rows)), 1) if to_use else 1)
         covered = np.cumsum(paces[rows] + 1e-6)
         left = 1 - covered / covered[-1]
-        slacks = (highest - lowest) / 4 + sensors.DEPLETING_SLACK * abs(to_use) * left
+        slacks = slack + observed.DEPLETING_SLACK * abs(to_use) * left
         may_end = (paces[rows] < STANDING_PACE) & (left < (0.1 if to_use else 0.8)) | (left == 0)
-        parts.append((rows, (lowest + highest) / 2 + to_use * left, slacks, may_end))
+        parts.append((rows, aim + to_use * left, slacks, may_end))
         if sum(len(each[0]) for each in parts) > MOST_TICKS:
             break
     starts = np.cumsum([0, *(len(each[0]) for each in parts)])
@@ -160,7 +160,8 @@ def _simulate(
     gains: np.ndarray,
     ends: np.ndarray,
 ) -> None:
-    """By trip and law: the final SOC, the cost, the charge gained, the largest excess at a stop, the mode."""
+    """By trip and law: the final SOC, the cost, the charge gained, the worst stop, the mode, the phase."""
+    timing, modes = response.timing, response.cost.shape[2]
     for trip in range(len(ends)):
         socs, costs, charges, excesses = ends[trip, 0], ends[trip, 1], ends[trip, 2], ends[trip, 3]
         socs[:] = store.first_soc
@@ -176,14 +177,20 @@ def _simulate(
                 rank = _feedback(bases[row, law], *course, gains[0, law], gains[1, law], gains[2, law])
                 place = (min(max(rank, -1.0), 1.0) + 1) * ((RANKS - 1) / 2)
                 below = min(int(place), RANKS - 2)
-                share, held = place - below, int(ends[trip, 4, law])
+                share, held, phase = place - below, int(ends[trip, 4, law]), int(ends[trip, 5, law])
                 mode, least, switching = held, np.inf, 0.0
-                for other in range(response.score.shape[2]):
-                    switch = response.switching[row, held, other]
+                for other in range(modes):
+                    switch, code = response.switching[row, held, other], timing.code[row, held, other]
                     score = switch + _between(response.score, row, below, share, other)
-                    if score < least:
+                    if code:
+                        score += (1 - share) * dwelling(response.score[row, below], code, other, modes)
+                        score += share * dwelling(response.score[row, below + 1], code, other, modes)
+                    if score < least and not timing.barred[phase, code]:
                         mode, least, switching = other, score, switch
-                ends[trip, 4, law] = mode
+                ends[trip, 4, law], ends[trip, 5, law] = (
+                    mode,
+                    timing.after[phase, timing.code[row, held, mode]],
+                )
                 flow = _between(response.flow, row, below, share, mode)
                 cost = _between(response.cost, row, below, share, mode) + switching
                 point = int(min(max(soc, 0.0), 1.0) * (len(store.capacities) - 1))

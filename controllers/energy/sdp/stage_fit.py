@@ -12,6 +12,7 @@ from fmu_env.controllers.energy.sdp.actor import RANKS, SdpActor
 from fmu_env.controllers.energy.sdp.driving import Driving
 from fmu_env.controllers.energy.sdp.regression import regress
 from fmu_env.controllers.energy.step_options import Holding, holding, shared_costs, switching
+from fmu_env.task.task import Task
 
 MOST_TICKS, MOST_OPTIONS = 16_000, 3_000_000
 # Shares of the mean equivalence factor, closest together near it.
@@ -21,13 +22,13 @@ DRAWS = 6
 LEAST_SWITCH_COST = 0.05
 
 
-def fit_stage(actor: SdpActor, driving: Driving, updates: int) -> None:
+def fit_stage(task: Task, actor: SdpActor, driving: Driving, updates: int) -> None:
     surrogate, candidates = actor.surrogate, actor.candidates
     count = min(MOST_TICKS, MOST_OPTIONS // (len(candidates.modes) * len(candidates.levels)))
     rows = torch.randperm(len(driving.allowed))[:count]
     observations, allowed = driving.observations[rows], driving.allowed[rows]
     reachable = allowed.any(dim=1)
-    table = holding(surrogate, candidates, observations[:, actor.features], reachable)
+    table = holding(surrogate, task, candidates, observations, reachable)
     _space_prices(actor, table, reachable)
     if candidates.levels.shape[1]:
         _fit_levels(actor, observations, table, reachable, updates)
@@ -77,7 +78,9 @@ def _fit_switch_costs(
     surrogate, candidates, modes = actor.surrogate, actor.candidates, torch.from_numpy(actor.candidates.modes)
     features = observations[:, actor.features]
     best = (table.cost + table.penalty - surrogate.price * table.flow).argmin(dim=2).numpy()
-    usual = torch.from_numpy(candidates.codes(np.indices(best.shape)[1], candidates.levels[best]))
+    usual = torch.from_numpy(
+        candidates.codes(np.indices(best.shape)[1], table.levels.numpy()[np.indices(best.shape)[0], best])
+    )
     extra = switching(surrogate, features, features, table.fastest, usual, usual)
     costs = shared_costs((extra.cost - surrogate.price * extra.flow).numpy(), allowed.numpy())
     inputs = surrogate.scaled(features)

@@ -25,13 +25,17 @@ class Foreign:
     agent: str
     task: Task
     """With the action space, flat or not, that the policy uses."""
+    memory_size = 0
+
+    def forget(self) -> None:
+        """An episode begins."""
 
     def predict(self, observation: np.ndarray) -> Any:
         """The policy's own action, by its own library."""
         raise NotImplementedError
 
     def network(self) -> torch.nn.Module:
-        """From one row of observations to the task's action vector."""
+        """From one row of observations and memory to the task's action vector and the next memory."""
         raise NotImplementedError
 
     def check_normalisation(self, normaliser: Any) -> None:
@@ -53,6 +57,8 @@ def convert(
         foreign.check_normalisation(normaliser)
 
     def act(observation: np.ndarray, info: dict[str, Any]) -> Any:
+        if not info["time"]:
+            foreign.forget()
         return foreign.predict(observation if normaliser is None else normaliser.normalize_obs(observation))
 
     recording = record(problem, foreign.task, act)
@@ -69,7 +75,7 @@ class _ForeignActor(Actor):
 
     def __init__(self, foreign: Foreign, normaliser: Any) -> None:
         super().__init__()
-        self._network = foreign.network()
+        self._network, self.memory_size = foreign.network(), foreign.memory_size
         self._normalises = normaliser is not None and normaliser.norm_obs
         if self._normalises:
             statistics, self._clip = normaliser.obs_rms, float(normaliser.clip_obs)
@@ -80,7 +86,10 @@ class _ForeignActor(Actor):
         if self._normalises:
             scores = (observations.double() - self._mean) / self._deviation
             observations = scores.float().clamp(-self._clip, self._clip)
-        return self._network(observations), memory
+        if not self.memory_size:
+            return self._network(observations), memory
+        results = self._network(torch.cat([observations, memory], dim=1))
+        return results[:, : -self.memory_size], results[:, -self.memory_size :]
 
 
 def _normaliser(given: Any, task: Task) -> Any:

@@ -1,6 +1,8 @@
 """An ONNX file that maps a task's observation to its action, as a policy to export."""
 
 import logging
+import math
+import re
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -17,6 +19,8 @@ from fmu_env.export.graphs.operators import Embedded
 from fmu_env.task.task import Task
 
 RANDOM = ("Bernoulli", "Multinomial", "Random")
+ACTIONS = ("action", "actions", "continuous", "discrete")
+TURNS = ("in", "out", "input", "output", "prev", "next", "old", "new")
 
 logger = logging.getLogger("fmu_env")
 
@@ -42,16 +46,25 @@ class OnnxPolicy(Foreign):
             self._model = at_least_our_opset(self._model)
         except RuntimeError as error:
             self._refuse(f"its operator set cannot be converted. Export it with opset {OPSET}. {error}")
-        self._input, self._shape = self._observation_input()
+        self._input, shape = self._observation_input()
+        self._shapes = {self._input: shape}
+        self._fed_back: dict[str, str] = {}
+        """For each input that is state, the output that gives its next value."""
+        self._find_state()
         self._outputs = self._action_outputs()
+        self.forget()
         self.task = self._fitting_task(problem)
+
+    def forget(self) -> None:
+        self._state = {name: np.zeros(self._shapes[name], np.float32) for name in self._fed_back}
 
     def predict(self, observation: np.ndarray) -> Any:
         parts = self._run(observation)
         return dict(zip(self._outputs, parts, strict=True)) if len(parts) > 1 else parts[0]
 
     def network(self) -> Embedded:
-        return Embedded(self._model, self._shape, self._outputs, self.task.actions.size)
+        outputs = [*self._outputs, *self._fed_back.values()]
+        return Embedded(self._model, self._shapes, outputs, self.task.actions.size + self.memory_size)
 
     def review(self, actions: list[Any]) -> None:
         """The environment clips what is out of range, which would hide these mistakes."""
@@ -76,21 +89,44 @@ class OnnxPolicy(Foreign):
                 )
 
     def _run(self, observation: np.ndarray) -> list[np.ndarray]:
-        feed = {self._input: observation.reshape(self._shape)}
-        return [np.ravel(part) for part in self._session.run(self._outputs, feed)]
+        feed = {self._input: observation.reshape(self._shapes[self._input]), **self._state}
+        parts, count = self._session.run([*self._outputs, *self._fed_back.values()], feed), len(self._outputs)
+        following = zip(self._fed_back, parts[count:], strict=True)
+        self._state = {name: part.reshape(self._shapes[name]) for name, part in following}
+        return [np.ravel(part) for part in parts[:count]]
+
+    def _find_state(self) -> None:
+        """An input other than the observation pairs with the output of its name, or else of its turn."""
+        states = [each for each in self._session.get_inputs() if each.name != self._input]
+        outputs = [each for each in self._session.get_outputs() if each.name not in ACTIONS]
+        if len(outputs) == len(self._session.get_outputs()):
+            outputs = outputs[1:]
+        for state in states:
+            alike = [each for each in outputs if (each.type, _sizes(each)) == (state.type, _sizes(state))]
+            named = [each for each in alike if _stem(each.name) == _stem(state.name)]
+            if state.type != "tensor(float)" or not (named or len(alike) == len(outputs) == len(states)):
+                self._refuse(
+                    f"its input '{state.name}' is not the observation, so it must be state: float32, with an"
+                    f" output of its shape that is named like it, such as '{state.name}_next'"
+                )
+            self._shapes[state.name] = _sizes(state)
+            self._fed_back[state.name] = (named or [alike[states.index(state)]])[0].name
+        if len(set(self._fed_back.values())) < len(states):
+            self._refuse(
+                "two of its states have one output. Name each output after its input, as in 'h_next'"
+            )
+        self.memory_size = sum(math.prod(self._shapes[name]) for name in self._fed_back)
 
     def _observation_input(self) -> tuple[str, tuple[int, ...]]:
         inputs, count = self._session.get_inputs(), len(self.task.observations)
-        if len(inputs) != 1:
-            self._refuse(
-                f"it has the inputs {[each.name for each in inputs]}, and must take the observation alone"
-            )
-        (given,) = inputs
+        if not inputs:
+            self._refuse("it has no input for the observation")
+        given = next((each for each in inputs if each.name.lower().startswith("obs")), inputs[0])
         if given.type != "tensor(float)":
             self._refuse(f"its input '{given.name}' is a {given.type}, and the observation is float32")
-        shape = (count,) if len(given.shape) == 1 else (1, count)
+        shape = (*[1] * (len(given.shape) - 1), count)
         sizes = zip(given.shape, shape, strict=False)
-        if len(given.shape) > 2 or any(isinstance(size, int) and size != needed for size, needed in sizes):
+        if any(isinstance(size, int) and size != needed for size, needed in sizes):
             self._refuse(
                 f"its input '{given.name}' has the shape {given.shape}, and the task gives [1, {count}] or "
                 f"[{count}]: {', '.join(self.task.observations)}"
@@ -98,7 +134,9 @@ class OnnxPolicy(Foreign):
         return given.name, shape
 
     def _action_outputs(self) -> list[str]:
-        names = [output.name for output in self._session.get_outputs()]
+        names = [
+            each.name for each in self._session.get_outputs() if each.name not in self._fed_back.values()
+        ]
         if self.task.actions.is_mixed and {"continuous", "discrete"} <= set(names):
             return ["continuous", "discrete"]
         named = [name for name in names if name in ("action", "actions")]
@@ -135,6 +173,17 @@ class OnnxPolicy(Foreign):
 
     def _refuse(self, reason: str) -> NoReturn:
         raise FmuEnvError(f"{self.name} does not fit {self.task.file.path}: {reason}.") from None
+
+
+def _sizes(tensor: Any) -> tuple[int, ...]:
+    """For one row and one step."""
+    return tuple(size if isinstance(size, int) else 1 for size in tensor.shape)
+
+
+def _stem(name: str) -> str:
+    """`h` of `h0`, `h_in`, `hn`, `h_next` and `next_h`."""
+    words = [each for each in re.split(r"[\W_]+", name.lower()) if each not in TURNS]
+    return re.sub("^([hc])[0n]$", r"\1", " ".join(words))
 
 
 def _kind(values: np.ndarray) -> str:

@@ -58,7 +58,10 @@ class Sb3Policy(Foreign):
                     network, (example,), output_names=["action"], opset_version=OPSET, verbose=False
                 )
             assert program is not None
-            return Embedded(program.model_proto, example.shape, ["action"], self.task.actions.size)
+            model = program.model_proto
+            return Embedded(
+                model, {model.graph.input[0].name: example.shape}, ["action"], self.task.actions.size
+            )
         return network
 
     def check_normalisation(self, normaliser: Any) -> None:

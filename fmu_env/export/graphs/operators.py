@@ -4,7 +4,8 @@ A translation takes the builder, the call's eager result, and the call's own arg
 of each tensor in the result.
 """
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import onnx
@@ -256,26 +257,33 @@ def _getitem(graph: GraphBuilder, result: Tensor, values: Tensor, key: Any) -> s
 
 
 class Embedded(torch.nn.Module):
-    """While tracing, stands for a graph with one input: its `outputs`, joined into one row of float32."""
+    """While tracing, stands for another graph. It takes and gives one row of float32.
 
-    def __init__(self, model: onnx.ModelProto, shape: Sequence[int], outputs: list[str], width: int) -> None:
+    That row holds the graph's `inputs`, which have these shapes, or its `outputs`, end to end.
+    """
+
+    def __init__(
+        self, model: onnx.ModelProto, inputs: Mapping[str, Sequence[int]], outputs: list[str], width: int
+    ) -> None:
         super().__init__()
-        self.model, self.outputs, self._shape, self.width = model, outputs, shape, width
+        self.model, self.inputs, self.outputs, self.width = model, inputs, outputs, width
 
-    def forward(self, observations: Tensor) -> Tensor:
-        return embedded(observations.reshape(self._shape), self)
+    def forward(self, row: Tensor) -> Tensor:
+        parts, start = [], 0
+        for shape in self.inputs.values():
+            parts.append(row[:, start : (start := start + math.prod(shape))].reshape(shape))
+        return embedded(parts, self)
 
 
-def embedded(values: Tensor, guest: Embedded) -> Tensor:
-    if has_torch_function((values,)):
-        return handle_torch_function(embedded, (values,), values, guest)
+def embedded(values: list[Tensor], guest: Embedded) -> Tensor:
+    if has_torch_function(values):
+        return handle_torch_function(embedded, values, values, guest)
     return torch.zeros(1, guest.width)
 
 
 @_translates("embedded")
-def _embedded(graph: GraphBuilder, result: Tensor, values: Tensor, guest: Embedded) -> str:
-    weights = {each.name for each in guest.model.graph.initializer}
-    (argument,) = (each.name for each in guest.model.graph.input if each.name not in weights)
-    parts = graph.embed(guest.model, {argument: graph.value(values)}, guest.outputs)
+def _embedded(graph: GraphBuilder, result: Tensor, values: list[Tensor], guest: Embedded) -> str:
+    arguments = dict(zip(guest.inputs, map(graph.value, values), strict=True))
+    parts = graph.embed(guest.model, arguments, guest.outputs)
     rows = [graph.reshaped(graph.node("Cast", part, to=onnx_type(result.dtype)), (1, -1)) for part in parts]
     return graph.reshaped(graph.node("Concat", *rows, axis=1), result.shape)

@@ -14,11 +14,9 @@ from fmu_env.export.graphs.tracing import trace
 from fmu_env.storage import replacing
 from fmu_env.task.actions.spaces import Actuator
 from fmu_env.task.expressions.tree import Signal, Source
-from fmu_env.task.signals import controller_signals
+from fmu_env.task.signals import SCENARIO_UNITS, controller_signals
 from fmu_env.task.task import Task
 from fmu_env.variables import Variable
-
-SCENARIO_UNITS = {"speed": "m/s", "acceleration": "m/s2", "distance": "m", "duration": "s"}
 
 
 def write_graph(policy: Policy, starts: Mapping[str, float], origin: Mapping[str, str], path: Path) -> None:
@@ -28,9 +26,16 @@ def write_graph(policy: Policy, starts: Mapping[str, float], origin: Mapping[str
     interface = Interface(
         inputs=tuple(_signal_port(task, signal, starts[signal.name]) for signal in inputs),
         parameters=tuple(_signal_port(task, signal, starts[signal.name]) for signal in parameters),
-        outputs=tuple(map(_output_port, task.actions.actuators)),
+        outputs=(
+            *(_action_port(each, each.variable.name in task.internal) for each in task.actions.actuators),
+            *(
+                _port(each, each.start, each.minimum, each.maximum)
+                for each in task.commands[len(task.file.actions) :]
+            ),
+        ),
         state_size=policy.state_size,
         step=task.step,
+        has_bounds=policy.has_bounds,
         origin=dict(origin),
     )
     model = traced(policy, [starts[signal.name] for signal in (*inputs, *parameters)])
@@ -60,6 +65,13 @@ def _port(variable: Variable, start: float, lowest: float, highest: float) -> Po
 
 
 def _signal_port(task: Task, signal: Signal, start: float) -> Port:
+    if signal.source is Source.CALIBRATION:
+        each = task.file.calibration[signal.name]
+        return Port(
+            name=signal.name, start=start, unit=each.unit, minimum=each.min, maximum=each.max, is_tunable=True
+        )
+    if signal.source is Source.SENSOR:
+        return _port(task.sensors.channels[signal.name].variable, start, -math.inf, math.inf)
     if signal.source in (Source.PLANT, Source.INPUT):
         return _port(task.variables[signal.name], start, -math.inf, math.inf)
     quantity = signal.name.split("_", 1)[1].partition("_in_")[0]
@@ -67,13 +79,10 @@ def _signal_port(task: Task, signal: Signal, start: float) -> Port:
     return Port(name=signal.name, start=start, unit=SCENARIO_UNITS.get(quantity, ""), description=description)
 
 
-def _output_port(actuator: Actuator) -> Port:
+def _action_port(actuator: Actuator, is_internal: bool) -> Port:
     start = actuator.variable.start
     if actuator.values:
         start = min(actuator.values, key=lambda value: abs(value - start))
-    return _port(
-        actuator.variable,
-        min(max(start, actuator.lowest), actuator.highest),
-        actuator.lowest,
-        actuator.highest,
-    )
+    start = min(max(start, actuator.lowest), actuator.highest)
+    port = _port(actuator.variable, start, actuator.lowest, actuator.highest)
+    return port.model_copy(update={"is_internal": is_internal})

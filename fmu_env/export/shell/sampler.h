@@ -30,27 +30,8 @@ static void reset_sampler(Sampler *s) {
     for (int i = 0; i < VARIABLES; i++) s->values[i] = variables[i].start;
 }
 
-/* The index of the first value that is not finite, or -1. */
-static int first_not_finite(const double *values, int count) {
-    for (int i = 0; i < count; i++)
-        if (!isfinite(values[i])) return i;
-    return -1;
-}
-
-/* Compute the outputs, leaving the state that follows in `scratch`. False if the outputs hold instead. */
 static int evaluate(Sampler *s, Scratch *scratch) {
-    if (first_not_finite(s->values, SIGNALS) >= 0) return 0;
-    policy(&scratch->workspace, (void *)s->values, (void *)s->state, (void *)scratch->commands,
-           (void *)scratch->state);
-    if (first_not_finite(scratch->commands, COMMANDS) >= 0 || first_not_finite(scratch->state, STATES) >= 0)
-        return 0;
-    for (int i = 0; i < COMMANDS; i++) {
-        const Variable *output = &variables[SIGNALS + i];
-        double value = scratch->commands[i];
-        value = value < output->low ? output->low : value > output->high ? output->high : value;
-        s->values[SIGNALS + i] = is_discrete(output->type) ? rint(value) : value;
-    }
-    return 1;
+    return decide(&scratch->workspace, s->values, s->state, scratch->commands, scratch->state);
 }
 
 /* How many samples are due by `time`, allowing for a host clock that runs a little behind. */
@@ -75,7 +56,7 @@ static int begin_sample(Sampler *s, double time, double host_step) {
 static const char *compute_sample(Sampler *s, Scratch *scratch, double time) {
     int was_holding = s->holding;
     s->holding = !evaluate(s, scratch);
-    if (!s->holding) memcpy(s->next_state, scratch->state, STATES * sizeof(double));
+    if (!s->holding || HAS_BOUNDS) memcpy(s->next_state, scratch->state, STATES * sizeof(double));
     if (!s->holding || was_holding) return NULL;
 
     int input = first_not_finite(s->values, SIGNALS);

@@ -33,7 +33,7 @@ class Controller(Fmi2Slave):
         resources = Path(self.resources)
         settings = json.loads((resources / "controller.json").read_bytes())
         self.step, self.signals, self.table = settings["step"], settings["signals"], settings["variables"]
-        self.trip_duration = settings["trip_duration"]
+        self.trip_duration, self.has_bounds = settings["trip_duration"], settings["has_bounds"]
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         graph = (resources / "policy.onnx").read_bytes()
@@ -94,22 +94,24 @@ class Controller(Fmi2Slave):
         return math.floor((time - self.origin + slack) / self.step) + 1
 
     def _evaluate(self) -> str:
-        """Compute the outputs, and once initialised the state. Or change nothing, and name the cause."""
+        """Compute the outputs, and once initialised the state, as decision.h does. Returns any fault."""
         signals = self.values[: self.signals]
-        for variable, value in zip(self.table, signals, strict=False):
-            if not math.isfinite(value):
-                return f"'{variable['name']}'"
+        pairs = zip(self.table, signals, strict=False)
+        fault = next((f"'{variable['name']}'" for variable, value in pairs if not math.isfinite(value)), "")
         feed = {"signals": np.array([signals], dtype=np.float64), "state": self.state}
         commands, state = self.session.run(["commands", "next_state"], feed)
         if not (np.isfinite(commands).all() and np.isfinite(state).all()):
-            return "The policy's result"
+            fault, state = fault or "The policy's result", np.where(np.isfinite(state), state, self.state)
+        if fault and not self.has_bounds:
+            return fault
         for index, command in enumerate(commands[0].tolist(), self.signals):
-            variable = self.table[index]
-            value = min(max(command, variable["low"]), variable["high"])
-            self.values[index] = value if variable["type"] == "Real" else round(value)
+            if math.isfinite(command):
+                variable = self.table[index]
+                value = min(max(command, variable["low"]), variable["high"])
+                self.values[index] = value if variable["type"] == "Real" else round(value)
         if self.initialized:
             self.state = state
-        return ""
+        return fault
 
     def _warn(self, message: str, cause: str) -> None:
         # The host reads the message as a printf format, with #...# for a variable's name.

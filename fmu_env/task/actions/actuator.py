@@ -2,11 +2,24 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from fmu_env.errors import TaskError
+from fmu_env.task.actions.constraints import Constraints
 from fmu_env.task.draws import literal
-from fmu_env.task.expressions.tree import Node, Signal, Source, any_of, apply, clip, least, negation, select
+from fmu_env.task.expressions.tree import (
+    Node,
+    Signal,
+    Source,
+    any_of,
+    apply,
+    clip,
+    least,
+    negation,
+    node,
+    select,
+    where,
+)
 from fmu_env.task.schema import Action
 from fmu_env.variables import Variable
 
@@ -22,11 +35,18 @@ class Actuator:
     highest: float
     values: tuple[float, ...] = ()
     mask: tuple[Node, ...] = ()
-    """Whether each value is allowed now. Empty if all always are."""
+    """Whether each value may be given now. Empty if all always may."""
+    allowed: tuple[Node, ...] = ()
+    """The same without regard to the dwell time."""
+    constraints: Constraints = field(default_factory=Constraints)
 
     @property
     def signal(self) -> Signal:
         return Signal(Source.ACTION, self.variable.name)
+
+    @property
+    def dwell_left(self) -> Signal:
+        return Signal(Source.DWELL, self.variable.name)
 
     @classmethod
     def build(cls, action: Action, variable: Variable, allowed: Callable[[str, float], Node]) -> Actuator:
@@ -41,7 +61,7 @@ class Actuator:
         if values:
             conditions = [allowed(action.allowed, value) for value in values] if action.allowed else []
             mask = _never_empty(conditions, values, Signal(Source.ACTION, variable.name))
-            return cls(variable, min(values), max(values), values, mask)
+            return cls(variable, min(values), max(values), values, mask, mask)
 
         if action.allowed or variable.items:
             raise TaskError(f"list the values of '{variable.name}': only they can be allowed or named.")
@@ -53,12 +73,37 @@ class Actuator:
             )
         return cls(variable, lowest, highest)
 
+    def constrained(self, constraints: Constraints) -> Actuator:
+        """Within its dwell time the command holds, unless `allowed` forbids that."""
+        if constraints.dwell == 1:
+            return replace(self, constraints=constraints)
+        held, allowed = self.index_of(self.signal), self.allowed or [node(1)] * len(self.values)
+        is_locked = (self.dwell_left > 0) * select(held, allowed)
+        mask = tuple(
+            where(is_locked, apply("equal", held, index), flag) for index, flag in enumerate(allowed)
+        )
+        return replace(self, mask=mask, constraints=constraints)
+
+    def after(self, command: Node) -> dict[Signal, Node]:
+        """Its dwell timer once this command is given, if it has one."""
+        if self.constraints.dwell == 1:
+            return {}
+        running = apply("max", self.dwell_left - 1, 0)
+        return {
+            self.dwell_left: where(apply("equal", command, self.signal), running, self.constraints.dwell - 1)
+        }
+
     def permitted(self, wanted: Node) -> Node:
         """The command that may be given now and is nearest to the wanted one; the first, of two as near."""
         if self.values:
-            return least(_distances(wanted, self.values), self.values, self.mask)
-        command = clip(wanted, self.lowest, self.highest)
+            return self._limited(least(_distances(wanted, self.values), self.values, self.mask))
+        command = self._limited(clip(wanted, self.lowest, self.highest))
         return command if self.variable.is_real else apply("round", command)
+
+    def _limited(self, command: Node) -> Node:
+        if not self.constraints.limits_range:
+            return command
+        return clip(self.constraints.limited(command, self.signal), self.lowest, self.highest)
 
     def index_of(self, value: Node) -> Node:
         """The place of the nearest value, allowed or not."""
@@ -73,7 +118,7 @@ class Actuator:
 
     def from_index(self, index: Node) -> Commands:
         wanted = select(index, self.values)
-        return {self.signal: self.permitted(wanted) if self.mask else wanted}
+        return {self.signal: self.permitted(wanted) if self.mask else self._limited(wanted)}
 
 
 def first_command(action: Action, variable: Variable) -> float:

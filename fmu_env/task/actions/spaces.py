@@ -37,7 +37,8 @@ class Actions:
     @property
     def trees(self) -> list[Node]:
         """Whatever the masks and the decoding depend on."""
-        return [flag for each in self.actuators for flag in each.mask]
+        limited = (each.permitted(node(0)) for each in self.actuators if each.constraints.limits_range)
+        return [*(flag for each in self.actuators for flag in each.mask), *limited]
 
     @property
     def masks(self) -> list[Node]:
@@ -45,6 +46,13 @@ class Actions:
         if not any(each.mask for each in self.discrete):
             return []
         return [flag for each in self.discrete for flag in each.mask or [node(1)] * len(each.values)]
+
+    @property
+    def allowed(self) -> list[Node]:
+        """`masks` without regard to dwell times, for actions without a conversion."""
+        if not any(each.allowed for each in self.discrete):
+            return []
+        return [flag for each in self.discrete for flag in each.allowed or [node(1)] * len(each.values)]
 
     def decode(self, action: Sequence[Node]) -> list[Node]:
         """The commands, in the file's order."""

@@ -16,15 +16,15 @@ from fmu_env.task.cycles.trip import CycleTable
 OPERATIONS = (
     *("add", "subtract", "multiply", "divide", "less", "less_equal", "equal", "min", "max", "where", "abs"),
     *("floor", "round", "sqrt", "power", "exp", "log", "sin", "cos", "tanh"),
-    *("cycle_length", "cycle_value", "cycle_distance", "cycle_slope", "cycle_row"),
+    *("cycle_length", "cycle_value", "cycle_distance", "cycle_slope", "cycle_row", "noise"),
     *("copy", "read_output", "read_ended", "write_input", "write_parameter", "require"),
 )
 (
     (ADD, SUBTRACT, MULTIPLY, DIVIDE, LESS, LESS_EQUAL, EQUAL, MIN, MAX, WHERE, ABS),
     (FLOOR, ROUND, SQRT, POWER, EXP, LOG, SIN, COS, TANH),
-    (CYCLE_LENGTH, CYCLE_VALUE, CYCLE_DISTANCE, CYCLE_SLOPE, CYCLE_ROW),
+    (CYCLE_LENGTH, CYCLE_VALUE, CYCLE_DISTANCE, CYCLE_SLOPE, CYCLE_ROW, NOISE),
     (COPY, READ_OUTPUT, READ_ENDED, WRITE_INPUT, WRITE_PARAMETER, REQUIRE),
-) = range(11), range(11, 20), range(20, 25), range(25, 31)
+) = range(11), range(11, 20), range(20, 26), range(26, 32)
 
 INSTRUCTION = np.dtype([(name, np.uint32) for name in ("operation", "target", "a", "b", "c")])
 UNMET = 0
@@ -80,6 +80,17 @@ def _distance(table: CycleTable, cycle: int, time: float) -> float:
 
 
 @inlined
+def _noise(key: float, tick: float) -> float:
+    """A standard normal number for each tick of a key in [0, 1): SplitMix64, then Box and Muller."""
+    bits = np.uint64(key * 2.0**53) + np.uint64(tick + 1) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    bits ^= bits >> np.uint64(31)
+    high, low = float(bits >> np.uint64(32)), float(bits & np.uint64(0xFFFFFFFF))
+    return math.sqrt(-2 * math.log((high + 0.5) / 2.0**32)) * math.cos(2 * math.pi * low / 2.0**32)
+
+
+@inlined
 def _either(condition: bool, first: float, second: float) -> float:
     """Both values are loaded beforehand, so a loop needs no branch."""
     return first if condition else second
@@ -97,6 +108,8 @@ def _access(operation: int, a: float, b: float, c: float, table: CycleTable, por
         return _slope(table, int(c), _segment(table, int(a), b))
     if operation == CYCLE_ROW:
         return _segment(table, int(a), b)
+    if operation == NOISE:
+        return _noise(a, b)
     if operation == READ_OUTPUT:
         return ports.outputs[row, int(a)]
     if operation == READ_ENDED:

@@ -43,6 +43,13 @@ class Scope:
     def preview(self, name: str, seconds: float, past: Past) -> Node:
         raise TaskError("preview() is not available here.")
 
+    def measured(self, name: str, past: Past) -> Node | None:
+        """A sensor's reading. None where there are no sensors, so that the true value serves."""
+        return None
+
+    def dwell_left(self, name: str, past: Past) -> Node:
+        raise TaskError("dwell_left() is not available here.")
+
     def random(self) -> Node:
         """A number in [0, 1) that is drawn at each reset."""
         raise TaskError("uniform() is only available for parameters.")
@@ -81,7 +88,10 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., Node]]] = {
     "clip": (3, clip),
     "where": (3, where),
 }
-SPECIAL_FORMS = ("min", "max", "prev", "delta", "preview", "var", "der", "interp", "uniform")
+SPECIAL_FORMS = (
+    *("min", "max", "prev", "delta", "preview", "var", "der", "interp", "uniform"),
+    *("measured", "dwell_left"),
+)
 
 
 def parse(text: str, scope: Scope) -> Node:
@@ -164,6 +174,11 @@ class _Parser:
                 return self._scope.preview(_dotted(signal), _number(seconds), past)
             case "var", [ast.Constant(str(name))]:
                 return self._scope.variable(name, past)
+            case "measured", [sensor]:
+                name = _quoted_or_dotted(sensor)
+                return self._scope.measured(name, past) or self._name(name, past, depth)
+            case "dwell_left", [action]:
+                return self._scope.dwell_left(_quoted_or_dotted(action), past)
             case "der", [state]:
                 return self._scope.variable(f"der({_dotted(state)})", past)
             case "interp", [argument, ast.List(xs), ast.List(ys)]:
@@ -192,6 +207,14 @@ def _number(syntax: ast.expr) -> float:
         case ast.Constant(int(value) | float(value)) if abs(value) < 1e308:
             return float(value)
     raise TaskError(f"'{ast.unparse(syntax)[:80]}' is not a finite number.")
+
+
+def _quoted_or_dotted(syntax: ast.expr) -> str:
+    return (
+        syntax.value
+        if isinstance(syntax, ast.Constant) and isinstance(syntax.value, str)
+        else _dotted(syntax)
+    )
 
 
 def _dotted(syntax: ast.expr) -> str:

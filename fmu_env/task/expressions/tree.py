@@ -16,7 +16,10 @@ import numpy as np
 class Source(Enum):
     PLANT = "a plant variable"
     ACTION = "a command"
+    DWELL = "the ticks until a command may change again"
     INPUT = "a plant input that the task sets"
+    SENSOR = "a sensor's reading"
+    CALIBRATION = "a value that the controller's user may tune"
     CYCLE = "a value of the cycle"
     TRIP = "a value of the whole trip"
     TIME = "the time"
@@ -192,6 +195,12 @@ def substitute(roots: Sequence[Node], meaning: Mapping[Node, Node]) -> list[Node
         else:
             rebuilt[part] = meaning.get(part, part)
     return [rebuilt[root] for root in roots]
+
+
+def earlier(root: Node, ticks: int) -> Node:
+    """The tree as it was so many ticks ago."""
+    changing = (each for each in signals([root]) if each.source not in (Source.TRIP, Source.CALIBRATION))
+    return substitute([root], {each: each.ago(each.lag + ticks) for each in changing})[0]
 
 
 def signals(roots: Iterable[Node], *sources: Source) -> list[Signal]:

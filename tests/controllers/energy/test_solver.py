@@ -28,12 +28,15 @@ def made_up(seed):
         net_switch_cost=net_switch_cost,
         switch_cost=net_switch_cost,
         switch_flow=np.zeros_like(net_switch_cost),
+        code=np.zeros(allowed.shape, np.int16),
+        after=np.zeros((1, 1), np.int64),
+        barred=np.zeros((1, 1), bool),
         drift=np.zeros((TICKS, 2)),
         quadratic_loss=np.zeros(3),
         bounds=np.array([0.0, 1.0]),
     )
     modes, course = (np.tile(each, (TICKS, 1)) for each in (range(MODES), [0.5, plans.FINAL_SLACK, 0]))
-    return TripModel(tables, modes, SOCS, course, PRICE, 0.5, 0)
+    return TripModel(tables, modes, SOCS, course, PRICE, 0.5, 0, None)
 
 
 def total(cost, charge):
