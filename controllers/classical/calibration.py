@@ -115,7 +115,7 @@ class Calibrated(Agent):
 
     def _drive(self, candidates: Tensor) -> tuple[np.ndarray, np.ndarray]:
         """Each candidate's return and score, all on the same episode."""
-        run = Rollout(self._envs, [0] * self._envs.num_envs, self._recorded)
+        run = Rollout(self._envs, [0] * self._envs.num_envs)
         while run.running.any():
             observations, masks = torch.from_numpy(run.observations), torch.from_numpy(run.masks)
             run.step(self.actor.decide(observations, masks, candidates).numpy())

@@ -32,8 +32,8 @@ class Timers:
         timed = np.flatnonzero(dwells > 1)
         if math.prod(dwells.tolist()) * len(candidates.modes) > MAX_STATES:
             raise TaskError(
-                f"{task.file.path}: actions: for the model-based controllers, the product of the dwell times in"
-                f" steps and the combinations of discrete values may be {MAX_STATES:,} at most."
+                f"{task.file.path}: actions: for the model-based controllers, the product of the dwell"
+                f" times in steps and the combinations of discrete values may be {MAX_STATES:,} at most."
             )
         self.count, bits = len(timed), 1 << np.arange(len(timed))
         self.changed = candidates.modes[:, None, timed] != candidates.modes[:, timed]

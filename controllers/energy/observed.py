@@ -11,7 +11,7 @@ from fmu_env.envs.env import Env
 from fmu_env.envs.problem import Problem
 from fmu_env.errors import TaskError
 from fmu_env.task.expressions.tree import signals
-from fmu_env.task.schema import Observation, TaskFile
+from fmu_env.task.schema import Limit, Observation, TaskFile
 from fmu_env.task.task import Task
 from fmu_env.task.vehicle import SUSTAINING_MARGIN, Vehicle
 
@@ -162,6 +162,11 @@ def without_sensors(task: Task) -> TaskFile:
     return file.changed(sensors={}, definitions=file.definitions | true)
 
 
+def soc_limits(task: Task) -> dict[str, Limit]:
+    """The only ones with which a vehicle is identified: it must be seen beyond the others."""
+    return {key: each for key, each in task.file.limits.items() if key == vehicle_of(task).soc}
+
+
 def essentials(task: Task, observations: dict[str, Observation]) -> TaskFile:
     """Without what only a learner sees and earns, so that tasks which differ in that share their models."""
     unused: dict[str, Any] = {
@@ -169,7 +174,9 @@ def essentials(task: Task, observations: dict[str, Observation]) -> TaskFile:
     }
     vehicle = vehicle_of(task).changed(fuel_g_per_soc=None, energy_j_per_soc=None)
     whole = without_sensors(task)
-    file = whole.changed(**unused, training=None, conversion=None, observations=observations, vehicle=vehicle)
+    file = whole.changed(limits=soc_limits(task)).changed(
+        **unused, training=None, conversion=None, observations=observations, vehicle=vehicle
+    )
     while True:
         words = set(re.findall(r"\w+", re.sub(r"\\.", " ", file.model_dump_json())))
         used = {name: text for name, text in whole.definitions.items() if name in words}

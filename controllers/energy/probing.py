@@ -90,8 +90,8 @@ def alternating(drivers: Sequence[Driver]) -> Driver:
 def probe(
     envs: VectorEnv, candidates: Candidates, driver: Driver, seeds: Sequence[int], ticks: float = np.inf
 ) -> Samples:
-    """One episode in each environment, or its first `ticks`."""
-    run = Rollout(envs, seeds, recorded(envs.task))
+    """One episode in each environment, or its first `ticks`. They record `recorded`, and may go on."""
+    run = Rollout(envs, seeds)
     if not (np.abs(run.signals[0][:, SOC] - 0.5) <= 0.5).all():
         raise TaskError(f"{envs.task.file.path}: vehicle.soc: this must be a share from 0 to 1.")
     held = candidates.nearest_mode(run.signals[0][:, FIRST_COMMAND:])

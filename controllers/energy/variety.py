@@ -40,9 +40,10 @@ def varied_training(task: Task) -> Training:
 
 
 def varied(task: Task) -> Problem:
-    """The task with that training, and with what `allowed` reads."""
+    """The task with that training, with what `allowed` reads, and with no limits but those of the SOC."""
     observations = task.written.observations | mask_observations(task)
-    return Problem(task.written.changed(training=varied_training(task), observations=observations))
+    file = task.written.changed(training=varied_training(task), limits=observed.soc_limits(task))
+    return Problem(file.changed(observations=observations))
 
 
 def longest_probe(problem: Problem) -> int:

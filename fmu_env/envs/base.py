@@ -51,8 +51,8 @@ class TaskEnv:
         self.task = self.problem.task(training, flat)
         if not self.task.observations:
             raise TaskError(f"{self.task.file.path}: observations: an environment needs at least one.")
-        self._recorded = [record] if isinstance(record, str) else list(record)
-        watched = [self.task.expression("record", self.task.spelled(text)) for text in self._recorded]
+        self.recorded = [record] if isinstance(record, str) else list(record)
+        watched = [self.task.expression("record", self.task.spelled(text)) for text in self.recorded]
         self._batch = EnvBatch(
             self.problem, self.task, size, workers, watched, most_steps=max(most_steps or 0, 0)
         )

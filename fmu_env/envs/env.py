@@ -76,6 +76,6 @@ class Env(TaskEnv, gymnasium.Env[np.ndarray, Any]):
     def _with_extras(self, info: dict[str, Any]) -> dict[str, Any]:
         if self._has_masks:
             info["action_mask"] = self._evaluator.masks[0].astype(np.int8)
-        if self._recorded:
-            info["signals"] = dict(zip(self._recorded, self._evaluator.watched[0].tolist(), strict=True))
+        if self.recorded:
+            info["signals"] = dict(zip(self.recorded, self._evaluator.watched[0].tolist(), strict=True))
         return info

@@ -10,8 +10,8 @@ from fmu_env.envs.vector import VectorEnv
 class Rollout:
     """Step it while any environment is `running`. The flags have an entry for each environment."""
 
-    def __init__(self, envs: VectorEnv, seeds: Sequence[int], recorded: Sequence[str]) -> None:
-        self._envs, self._recorded, count = envs, recorded, envs.num_envs
+    def __init__(self, envs: VectorEnv, seeds: Sequence[int]) -> None:
+        self._envs, count = envs, envs.num_envs
         self.observations, self._info = envs.reset(seed=seeds)
         self.running, self.failed, self.broke = (np.full(count, value) for value in (True, False, False))
         self.returns, self.surcharges = np.zeros((2, count))
@@ -40,5 +40,5 @@ class Rollout:
         self.running = running & ~(terminated | truncated)
 
     def _signals(self) -> np.ndarray:
-        columns = [self._info["signals"][name] for name in self._recorded]
+        columns = [self._info["signals"][name] for name in self._envs.recorded]
         return np.reshape(columns, (len(columns), self._envs.num_envs)).T

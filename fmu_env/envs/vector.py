@@ -133,10 +133,8 @@ class VectorEnv(TaskEnv, gymnasium.vector.VectorEnv[np.ndarray, Any, np.ndarray]
         info: dict[str, Any] = {"time": evaluator.report[:, NOW].copy()}
         if self._has_masks:
             info["action_mask"] = evaluator.masks.astype(np.int8, order="C")
-        if self._recorded:
-            info["signals"] = _masked(
-                dict(zip(self._recorded, evaluator.watched.T.copy(), strict=True)), rows
-            )
+        if self.recorded:
+            info["signals"] = _masked(dict(zip(self.recorded, evaluator.watched.T.copy(), strict=True)), rows)
         return _masked(info, rows)
 
     def _failure_info(self, failures: dict[int, Failure]) -> dict[str, Any]:

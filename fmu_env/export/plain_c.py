@@ -16,7 +16,7 @@ RESERVED = re.compile(
     "auto|break|case|char|const|continue|default|do|double|else|enum|extern|float|for|goto|if|inline|int|long"
     "|register|restrict|return|short|signed|sizeof|static|struct|switch|typedef|union|unsigned|void|volatile"
     "|while|bool|true|false|asm|typeof|class|new|delete|this|template|operator|private|public|and|or|not|xor"
-    r"|linux|unix|NAN|NULL|INFINITY|ANY_ORDER|idx_t|\w+_H|(EMX|M|FP|FLT|L?DBL|HUGE|SIZE|U?INT\d*)_\w+"
+    r"|linux|unix|NAN|NULL|INFINITY|ANY_ORDER|MAYBE_UNUSED|idx_t|\w+_H|(EMX|M|FP|FLT|L?DBL|HUGE|SIZE|U?INT\d*)_\w+"
 )
 WRITABLE, ALLOCATED = 1, 2
 

@@ -15,6 +15,7 @@ from jinja2.bccache import Bucket
 from fmu_env.cache import Entry
 from fmu_env.errors import FmuEnvError
 from fmu_env.export.graphs.graph import Graph
+from fmu_env.export.workspace import pooled
 
 _ARGUMENTS = ("signals", "state", "commands", "next_state")
 
@@ -28,11 +29,27 @@ _PROLOGUE = """\
 #define ANY_ORDER
 #endif
 
+#ifdef __GNUC__
+#define MAYBE_UNUSED __attribute__((unused))
+#else
+#define MAYBE_UNUSED
+#endif
+
 /* Unlike fmin and fmax, these pass NaN on, as ONNX does. */
 static inline double onnx_fmin(double a, double b) { return a < b || a != a ? a : b; }
 static inline double onnx_fmax(double a, double b) { return a > b || a != a ? a : b; }
 static inline float onnx_fminf(float a, float b) { return a < b || a != a ? a : b; }
 static inline float onnx_fmaxf(float a, float b) { return a > b || a != a ? a : b; }
+
+/* To a float's precision. Unlike expf it vectorises. Adding 1.5 * 2^23 rounds to the power of two. */
+static inline float exponential(float x) {
+    x = x < -87.0f ? -87.0f : x > 87.0f ? 87.0f : x;
+    union { float value; uint32_t bits; } power = {x * 1.44269504f + 12582912.0f};
+    float whole = power.value - 12582912.0f, r = x - whole * 0.693359375f + whole * 2.12194440e-4f;
+    float high_terms = 1.0f / 6 + r * (1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720)));
+    power.bits = (power.bits << 23) + 0x3f800000u;
+    return power.value * (1 + r * (1 + r * (0.5f + r * high_terms)));
+}
 """
 
 # The generator has no options for these. tests/export/test_policy_code.py fails if one no longer applies.
@@ -43,6 +60,7 @@ EDITS = (
     (r"(?m)^const EMX_UNUSED ", "static const EMX_UNUSED "),
     (r"(?ms)^_Bool policy_load\(.*?^}\n", ""),
     (r"(?m)^(EMX_NODE_FN void \w+_(?:gemm|matmul|gru|lstm)\(const float .*\{)$", r"\1\n    ANY_ORDER"),
+    (r"\(1\.0f \+ expf\(-a\)\)", "(1.0f + exponential(-a))"),
     # NaN must reach the commands, where the shell finds it.
     (r"\b(fminf?|fmaxf?)\(", r"onnx_\1("),
     (r"return a > (0\.0f?) \? a : \1;", r"return a < \1 ? \1 : a;"),
@@ -66,10 +84,9 @@ def policy_code(graph: Graph) -> PolicyCode:
     for pattern, replacement in EDITS:
         code = re.sub(pattern, replacement, code)
     head, entry = code.split("\nvoid policy(")
-    declaration = re.compile(r"(?m)^    \w+ tmp\w+(?:\[\d+\])*;\n")
-    members = "".join(declaration.findall(entry)) or "    char unused;\n"
-    entry = re.sub(r"\btmp\d\w*", r"work->\g<0>", declaration.sub("", entry))
-    return PolicyCode(members, f"{_PROLOGUE}{head}\nstatic void policy(Workspace *work, {entry}")
+    members, entry = pooled(entry)
+    code = f"{_PROLOGUE}{head}\nstatic void policy(Workspace *work, {entry}"
+    return PolicyCode(members, re.sub("(?m)^static inline ", "static inline MAYBE_UNUSED ", code))
 
 
 def generated_code(graph: Graph) -> str:

@@ -17,7 +17,7 @@ class Network(torch.nn.Module):
         self.layer = torch.nn.Linear(2, 1)
 
     def forward(self, signals, state):
-        return torch.relu(self.layer(signals.float())).clamp(max=1).double(), state + 1
+        return torch.relu(self.layer(signals.float().sigmoid())).clamp(max=1).double(), state + 1
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +42,7 @@ def test_every_edit_applies(graph):
 
 def test_no_tensor_is_left_on_the_stack(graph):
     entry = policy_code(graph).functions.partition("static void policy(")[2]
-    assert "work->tmp" in entry and not re.search(r"(?<!work->)\btmp", entry)
+    assert "work->float_pool" in entry and "tmp" not in entry
 
 
 def test_it_has_no_restrict_for_msvc_to_refuse(graph):

@@ -4,17 +4,17 @@ It works with the equivalence factor's rank, from -1 to 1, in which the mean flo
 Differences of a hundredth then matter alike on every vehicle.
 """
 
-import itertools
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from fmu_env.controllers.energy import observed
 from fmu_env.controllers.energy.candidates import Candidates, points_within
 from fmu_env.controllers.energy.constraints import LevelLimits, Timers
 from fmu_env.controllers.energy.sdp import observations as seen
+from fmu_env.controllers.energy.sdp.guard import Guard
+from fmu_env.controllers.energy.sdp.regression import network
 from fmu_env.controllers.energy.surrogate import Surrogate
 from fmu_env.controllers.policy import Actor
 from fmu_env.task.task import Task
@@ -37,11 +37,8 @@ class Stage(NamedTuple):
     flow: Tensor
     speed: Tensor
     features: Tensor
-
-
-def network(inputs: int, hidden: Sequence[int], outputs: int) -> nn.Sequential:
-    layers = [nn.Linear(*sizes) for sizes in itertools.pairwise([inputs, *hidden, outputs])]
-    return nn.Sequential(*[each for layer in layers for each in (layer, nn.ReLU())][:-1])
+    risk: Tensor
+    """What it costs to come too near to a limit."""
 
 
 class SdpActor(Actor):
@@ -76,6 +73,7 @@ class SdpActor(Actor):
         self.timers, self._limits = Timers(task, candidates), LevelLimits(task, candidates)
         self._timed_changes = torch.from_numpy(self.timers.changed).float().transpose(1, 2).flatten(1)
         self._priced_switches = torch.from_numpy(candidates.switch_costs)
+        self.guard = Guard(task, candidates) if seen.rooms(task) else None
         self.leveller = network(features + 2, HIDDEN, max(modes * candidates.levels.shape[1], 1))
         self.switcher = network(features, HIDDEN[:1], modes * modes)
         self.valuer = network(
@@ -92,14 +90,13 @@ class SdpActor(Actor):
     def forward(self, observations: Tensor, masks: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         memory = self.remember(observations, memory)
         rank = self.rank(observations, memory)
-        stage = self.stage(observations, rank, observations[:, self.course[2], None], by_rate=True)
+        stage = self.stage(observations, rank, observations[:, self.course[2], None], is_driving=True)
         levels, mode = stage.levels[:, 0], torch.zeros(len(observations), dtype=torch.int64)
         if len(self._modes) > 1:
             forbidden = FORBIDDEN * ((1 - masks) @ self._flags.T) if masks.shape[1] else 0.0
             distances = (observations[:, None, self._held] - self._commands).abs().sum(dim=2)
-            mode = self.scores(observations, memory, rank, stage, distances.argmin(dim=1), forbidden).argmin(
-                1
-            )
+            scores = self.scores(observations, memory, rank, stage, distances.argmin(dim=1), forbidden)
+            mode = scores.argmin(dim=1)
             levels = (stage.levels * self._one_hot(mode)[:, :, None]).sum(dim=1)
         parts = [levels, self._modes.index_select(0, mode)]
         return torch.cat([each for each in parts if each.shape[1]], dim=1), memory
@@ -109,10 +106,8 @@ class SdpActor(Actor):
     ) -> Tensor:
         """Each mode's cost from here on. `forbidden` counts as a loss of speed."""
         switching = (self.switch_costs(observations) * self._one_hot(held)[:, :, None]).sum(dim=1)
-        values, modes = (
-            self.values(self.situation(observations, memory), rank, stage.net_cost),
-            len(self._modes),
-        )
+        values = self.values(self.situation(observations, memory), rank, stage.net_cost)
+        modes = len(self._modes)
         if self.timers.count:
             dwelling = values[:, modes:] * self._timed_changes.index_select(0, held)
             switching = switching + dwelling.reshape(-1, self.timers.count, modes).sum(dim=1)
@@ -150,26 +145,31 @@ class SdpActor(Actor):
         features = self.surrogate.scaled(observations[:, self.features])
         return torch.cat([features, 2 * rank, 4 * (soc - self.surrogate.usual_soc)], dim=1)
 
-    def stage(self, observations: Tensor, rank: Tensor, soc: Tensor, by_rate: bool = False) -> Stage:
-        """Within the bounds, and `by_rate` also within reach of the last level."""
+    def stage(self, observations: Tensor, rank: Tensor, soc: Tensor, is_driving: bool = False) -> Stage:
+        """Within the bounds. While it drives, the last level and the room to each limit count too."""
         soc, (modes, rows) = soc.clamp(*self.known_socs), (len(self._modes), len(observations))
-        parts = [self._flags.expand(rows, modes, -1)]
-        levels = torch.zeros(rows, modes, 0)
+        limited = self._limits.permitted if is_driving else self._limits.bounded
+        levels, risk = torch.zeros(rows, modes, 0), torch.zeros(())
         if self.candidates.levels.shape[1]:
             levels = self.leveller(self.level_inputs(observations, rank, soc)).reshape(rows, modes, -1)
-            limited = self._limits.permitted if by_rate else self._limits.bounded
-            parts.insert(0, levels := limited(levels.clamp(-1, 1), observations))
-        codes = torch.cat([*parts, torch.zeros(rows, modes, 2 * self.candidates.code_size)], dim=2)
+            levels = limited(levels.clamp(-1, 1), observations)
+        if self.guard and is_driving:
+            others = limited(self.guard.grid[None], observations)[:, None].expand(rows, modes, -1, -1)
+            levels, risk = self.guard(observations, torch.cat([levels[:, :, None], others], dim=2))
+        history = torch.zeros(rows, modes, 2 * self.candidates.code_size)
+        codes = torch.cat([levels, self._flags.expand(rows, modes, -1), history], dim=2)
         features = observations[:, None, self.features]
         cost, flow, speed = self.surrogate(features, codes)
         gain = flow + self.surrogate.quadratic_loss(soc) * flow * flow
-        return Stage(levels, cost - self.price(rank) * gain, gain, speed, features)
+        return Stage(
+            levels, cost - self.price(rank) * gain, gain, speed, features, risk * self.surrogate.scales[0]
+        )
 
     def charged(self, stage: Stage, forbidden: Any) -> Tensor:
         """The net cost with that of falling behind the fastest mode."""
         speed = stage.speed - forbidden
         wanted = self.surrogate.wanted_speed(stage.features, speed.amax(dim=1, keepdim=True))
-        return stage.net_cost + self.surrogate.shortfall_cost(wanted - speed)
+        return stage.net_cost + stage.risk + self.surrogate.shortfall_cost(wanted - speed)
 
     def switch_costs(self, observations: Tensor) -> Tensor:
         """By held and next mode."""

@@ -12,8 +12,9 @@ from fmu_env.controllers.energy.probing import PAIR, Driver, Explorer, Samples, 
 from fmu_env.controllers.energy.sdp import driving
 from fmu_env.controllers.energy.sdp.actor import SdpActor
 from fmu_env.controllers.energy.sdp.driving import Driving
+from fmu_env.controllers.energy.sdp.guard import Lessons, lessons_of
 from fmu_env.controllers.energy.sdp.mode_values import iterate_policy
-from fmu_env.controllers.energy.sdp.observations import observations
+from fmu_env.controllers.energy.sdp.observations import observations, rooms
 from fmu_env.controllers.energy.sdp.price_law import calibrate
 from fmu_env.controllers.energy.sdp.stage_fit import fit_stage
 from fmu_env.envs.batch import most_envs
@@ -39,13 +40,15 @@ class Experience:
     def __init__(self) -> None:
         self.steps: list[surrogate.Steps] = []
         self.driving: list[Driving] = []
+        self.lessons: list[Lessons] = []
 
     def state_dict(self) -> dict[str, Any]:
-        return {"steps": [*map(tuple, self.steps)], "driving": [*map(tuple, self.driving)]}
+        return {name: [*map(tuple, parts)] for name, parts in vars(self).items()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.steps = [surrogate.Steps(*each) for each in state["steps"]]
         self.driving = [Driving(*each) for each in state["driving"]]
+        self.lessons = [Lessons(*each) for each in state.get("lessons", ())]
 
 
 class Sdp(Agent):
@@ -85,7 +88,9 @@ class Sdp(Agent):
         count = PAIR * max(min(max(-(-steps // ticks) + 1, FEWEST_ENVS), most) // PAIR, 1)
         self._ticks = min(ticks, steps // count)
         self._passes = max(self._passes, left // (count * self._ticks))
-        self._envs = make_envs(count, task=problem, training=True, record=recorded(self.task))
+        self._envs = make_envs(
+            count, task=problem, training=True, record=[*recorded(self.task), *rooms(self.task)]
+        )
 
     def improve(self, progress: float) -> dict[str, float]:
         actor, record, task = self.actor, self._experience, self._envs.task
@@ -93,6 +98,8 @@ class Sdp(Agent):
         record.steps.append(surrogate.steps_of(task, actor.candidates, samples, PAIR))
         with torch.no_grad():
             record.driving.append(driving.driving_of(task, actor, samples))
+        if actor.guard:
+            record.lessons.append(lessons_of(self.task, actor.candidates, samples))
         self._passes -= 1
         share = (EARLY_SHARE if self._passes else 1) * min(self._budget / STEPS_FOR_ALL_WORK, 1)
         figures = self._solve(share)
@@ -119,6 +126,8 @@ class Sdp(Agent):
         actor.known_socs.copy_(torch.stack([*steps.soc[steps.valid > 0].aminmax()]))
         recorded = driving.joined(self._experience.driving[-1:] if self._passes else self._experience.driving)
         with torch.no_grad():
+            if actor.guard:
+                actor.guard.learn(self._experience.lessons, work(MODEL_UPDATES))
             fit_stage(self.task, actor, recorded, work(STAGE_UPDATES))
             response = iterate_policy(actor, recorded, work(POLICY_ROUNDS))
             loss = calibrate(self.task, actor, recorded, response, self._first_soc, work(GENERATIONS))

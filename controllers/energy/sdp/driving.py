@@ -58,7 +58,9 @@ class StrayingPolicy:
         memory = self._memory = actor.remember(observations, self._memory)
         shifts = 3 * torch.from_numpy(straying.price_shifts).float()[:, None]
         rank = (actor.rank(observations, memory) + shifts).clamp(-1, 1)
-        stage = actor.stage(observations, rank, torch.from_numpy(moment.soc).float()[:, None], by_rate=True)
+        stage = actor.stage(
+            observations, rank, torch.from_numpy(moment.soc).float()[:, None], is_driving=True
+        )
         forbidden = FORBIDDEN * torch.from_numpy(~moment.allowed)
         scores = actor.scores(observations, memory, rank, stage, torch.from_numpy(moment.held), forbidden)
         modes = (scores.numpy() + straying.handicaps).argmin(axis=1)

@@ -10,7 +10,9 @@ from fmu_env.task.schema import Observation
 from fmu_env.task.signals import CYCLE_SIGNAL
 from fmu_env.task.task import Task
 
-SOC, ACCELERATION, PREVIEW = (observed.PREFIX + name for name in ("soc", "acceleration", "preview"))
+SOC, ACCELERATION, PREVIEW, ROOM = (
+    observed.PREFIX + name for name in ("soc", "acceleration", "preview", "room")
+)
 MOST_PREVIEWS = 7
 
 
@@ -25,9 +27,25 @@ def observations(task: Task) -> dict[str, Observation]:
     }
     for index, seconds in enumerate(_preview_times(task)):
         course[f"{PREVIEW}_{index}"] = f"preview(cycle.speed, {seconds:.12g}) / {observed.FAST_MPS}"
+    course |= {
+        f"{ROOM}_{index}": observed.sensed(task, text) or "0" for index, text in enumerate(rooms(task))
+    }
     common = observed.with_signals(task, features=True)
     texts = {name: each.expr for name, each in common.items() if name.startswith(observed.PREFIX)} | course
     return {name: Observation(expr=_by_inputs(task, text)) for name, text in texts.items()}
+
+
+def rooms(task: Task) -> list[str]:
+    """How far each signal but the SOC is from each of its limits."""
+    others = {
+        task.spelled(key): each
+        for key, each in task.file.limits.items()
+        if key != observed.vehicle_of(task).soc
+    }
+    return [
+        *(f"({text}) - {each.min!r}" for text, each in others.items() if each.min is not None),
+        *(f"{each.max!r} - ({text})" for text, each in others.items() if each.max is not None),
+    ]
 
 
 def _by_inputs(task: Task, text: str) -> str:

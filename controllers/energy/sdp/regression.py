@@ -1,11 +1,17 @@
-"""Fitting one of the actor's networks."""
+"""The actor's small networks, and fitting them."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 
 BATCH = 512
+
+
+def network(inputs: int, hidden: Sequence[int], outputs: int) -> nn.Sequential:
+    layers = [nn.Linear(*sizes) for sizes in itertools.pairwise([inputs, *hidden, outputs])]
+    return nn.Sequential(*[each for layer in layers for each in (layer, nn.ReLU())][:-1])
 
 
 @torch.enable_grad()

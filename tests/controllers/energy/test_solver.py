@@ -1,22 +1,33 @@
 """The solver on made-up tables, against trying everything."""
 
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from fmu_env.controllers.energy import plans, solver
+from fmu_env.controllers.energy.constraints import Timers
 from fmu_env.controllers.energy.trip_model import SOCS, TripModel
+from fmu_env.task.actions.constraints import Constraints
 
 TICKS, MODES, OPTIONS, POINTS, PRICE = 5, 3, 2, 41, 4.0
 SPACING = 1 / (POINTS - 1)
 
 
-def made_up(seed):
+def timers(dwell):
+    """For the three modes of one action."""
+    actuator = SimpleNamespace(constraints=Constraints(dwell=dwell))
+    task = SimpleNamespace(actions=SimpleNamespace(discrete=[actuator]))
+    return Timers(task, SimpleNamespace(modes=np.arange(MODES)[:, None]))
+
+
+def made_up(seed, dwell=1):
     """Flows are whole grid steps, so that no interpolation takes part."""
     random = np.random.default_rng(seed)
     flow = random.integers(-3, 4, TICKS * MODES * OPTIONS) * SPACING
-    allowed = (random.random((TICKS, MODES, MODES)) < 0.6) | np.eye(MODES, dtype=bool)
+    allowed = (random.random((TICKS, MODES, MODES)) < 0.7) | np.roll(np.eye(MODES, dtype=bool), 1, axis=0)
+    timing = timers(dwell)
     net_switch_cost = np.float32(0.2 * random.random(allowed.shape) * (1 - np.eye(MODES)))
     tables = solver.Tables(
         first=np.arange(0, len(flow) + 1, OPTIONS),
@@ -28,9 +39,9 @@ def made_up(seed):
         net_switch_cost=net_switch_cost,
         switch_cost=net_switch_cost,
         switch_flow=np.zeros_like(net_switch_cost),
-        code=np.zeros(allowed.shape, np.int16),
-        after=np.zeros((1, 1), np.int64),
-        barred=np.zeros((1, 1), bool),
+        code=timing.codes(allowed),
+        after=timing.after,
+        barred=timing.barred,
         drift=np.zeros((TICKS, 2)),
         quadratic_loss=np.zeros(3),
         bounds=np.array([0.0, 1.0]),
@@ -47,12 +58,14 @@ def total(cost, charge):
     return cost - PRICE * np.trapezoid(factor, between)
 
 
-def brute_force(tables):
+def brute_force(tables, dwell=1):
     cheapest = {}
     for choices in itertools.product(range(MODES * OPTIONS), repeat=TICKS):
         modes = [0, *(choice // OPTIONS for choice in choices)]
         switches = np.arange(TICKS), modes[:-1], modes[1:]
-        if tables.allowed[switches].all():
+        changes = np.flatnonzero(np.diff(modes))
+        early = changes[1:][np.diff(changes) < dwell]
+        if tables.allowed[switches].all() and not any(tables.allowed[t, modes[t], modes[t]] for t in early):
             options = np.arange(TICKS) * MODES * OPTIONS + choices
             charge = round(0.5 + float(tables.flow[options].sum()), 6)
             cost = tables.cost[options].sum() + tables.net_switch_cost[switches].sum()
@@ -61,10 +74,11 @@ def brute_force(tables):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_dp_matches_brute_force(seed):
-    model = made_up(seed)
+@pytest.mark.parametrize("dwell", [1, 3])
+def test_dp_matches_brute_force(seed, dwell):
+    model = made_up(seed, dwell)
     found = plans.predict(model, plans.optimal(model, 0.5, POINTS, sweeps=1))
-    assert total(found.cost, found.charge) == pytest.approx(brute_force(model.tables), abs=1e-5)
+    assert total(found.cost, found.charge) == pytest.approx(brute_force(model.tables, dwell), abs=1e-5)
 
 
 @pytest.mark.parametrize("seed", range(6))
