@@ -34,6 +34,7 @@ SECTIONS = {
     "startup": own("startup.py"),
     "single-env": own("single_env.py"),
     "vector-envs": own("vector_envs.py"),
+    "constraints": own("constraints.py"),
     "vehicles": Section("vehicles.py"),
     "untouched": Section("untouched.py", minutes=30),
     "training": own("training.py"),

@@ -49,7 +49,7 @@ def with_states(states: int) -> Times:
 def training(steps: int) -> Times:
     train = fmu_env.train
     with tempfile.TemporaryDirectory() as folder:
-        seconds = seconds_of(train, inputs.TRUCK, steps=steps, out=Path(folder, "run"), progress=False)
+        seconds = seconds_of(train, inputs.TRUCK, "ppo", steps=steps, out=Path(folder, "run"), progress=False)
     return {"Steps of `ppo`": seconds}
 
 

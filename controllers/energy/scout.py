@@ -7,7 +7,7 @@ from fmu_env.controllers.energy import observed
 from fmu_env.controllers.energy.candidates import Candidates
 from fmu_env.controllers.energy.probing import StepState
 from fmu_env.controllers.energy.solver import discount
-from fmu_env.controllers.energy.surrogate import Surrogate, with_history
+from fmu_env.controllers.energy.surrogate import Surrogate
 from fmu_env.task.task import Task
 
 ROWS_IN_STEP, FEWEST_OFFERS = 512, 12
@@ -37,7 +37,7 @@ class Scout:
         levels[:, 0] = self._levels
         codes = candidates.codes(modes, levels)
         features = torch.from_numpy(seen[:, None, self._features])
-        cost, flow, speed = surrogate(features, torch.from_numpy(with_history(codes, codes, codes)))
+        cost, flow, speed = surrogate(features, torch.from_numpy(codes))
         factor = 1 - discount(seen[:, self._surplus] / seen[:, self._slack], GAIN)
         factor = (factor + PRICE_NOISE * random.normal(size=len(seen))).clip(0.02, 10)
         scores = cost - surrogate.price * torch.from_numpy(factor[:, None]) * flow

@@ -66,8 +66,7 @@ def holding(
 def steady_codes(levels: Tensor, flags: Tensor) -> Tensor:
     """By row, mode and level, for actions that have been held."""
     shape = len(levels), len(flags), levels.shape[1]
-    parts = [levels[:, None].expand(*shape, -1), flags[None, :, None].expand(*shape, -1)]
-    return torch.cat([*parts, torch.zeros(*shape, 2 * (levels.shape[2] + flags.shape[1]))], dim=3)
+    return torch.cat([levels[:, None].expand(*shape, -1), flags[None, :, None].expand(*shape, -1)], dim=3)
 
 
 def switching(
@@ -85,7 +84,7 @@ def _switching(
     both = torch.stack([features, later])[:, :, None, None]
     histories = np.stack([with_history(now, old, old), with_history(now, now, old)])
     switched = surrogate(both, torch.from_numpy(histories))
-    kept_on = surrogate(both, torch.from_numpy(with_history(now, now, now)))
+    kept_on = surrogate(both, new[:, None])
     changes = torch.from_numpy((old != now).any(axis=-1))
     cost, flow, speed = ((a - b).sum(0) * changes for a, b in zip(switched, kept_on, strict=True))
     shortfall = fastest[:, None, None] - kept_on.speed[0]

@@ -119,9 +119,11 @@ class Surrogate(nn.Module):
         self._warming_costs = torch.zeros(len(WARMING_SECONDS))
 
     def forward(self, features: Tensor, codes: Tensor) -> Effects:
+        """Codes without a history are those of an action that has been held."""
+
         def through(layer: nn.Module, values: Tensor) -> Tensor:
             weight, bias = (each.to(features.dtype) for each in layer.parameters())
-            return functional.linear(values.to(features.dtype), weight, bias)
+            return functional.linear(values.to(features.dtype), weight[:, : values.shape[-1]], bias)
 
         values = through(self.from_features, self.scaled(features)) + through(self.from_codes, codes)
         for layer in self.layers:

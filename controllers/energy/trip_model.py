@@ -19,7 +19,7 @@ from fmu_env.controllers.energy.masks import allowed_switches
 from fmu_env.controllers.energy.probing import COST, FIRST_COMMAND, SOC, Samples
 from fmu_env.controllers.energy.solver import Tables, mark_efficient
 from fmu_env.controllers.energy.step_options import Holding, Switching, holding, shared_costs, switching
-from fmu_env.controllers.energy.surrogate import Surrogate, with_history
+from fmu_env.controllers.energy.surrogate import Surrogate
 from fmu_env.task.task import Task
 
 SOCS = np.linspace(0, 1, 201)
@@ -112,7 +112,7 @@ def tabulate(
     first_soc, first_node = float(signals[0, SOC]), int(run.held[0, 0] * len(cells.reachable) + first_cell)
 
     taken = candidates.codes(run.modes[:, 0], run.levels[:, 0])
-    cost, flow, _ = surrogate(features, torch.from_numpy(with_history(taken, taken, taken)))
+    cost, flow, _ = surrogate(features, torch.from_numpy(taken))
     passed = node_of[ticks, run.modes[:, 0], candidates.nearest_level(run.levels[:, 0])]
     switches = ticks, torch.cat([torch.tensor([first_node]), passed[:-1]]), passed
     charge = np.interp(signals[:, SOC], SOCS, charges)

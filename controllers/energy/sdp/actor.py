@@ -156,8 +156,7 @@ class SdpActor(Actor):
         if self.guard and is_driving:
             others = limited(self.guard.grid[None], observations)[:, None].expand(rows, modes, -1, -1)
             levels, risk = self.guard(observations, torch.cat([levels[:, :, None], others], dim=2))
-        history = torch.zeros(rows, modes, 2 * self.candidates.code_size)
-        codes = torch.cat([levels, self._flags.expand(rows, modes, -1), history], dim=2)
+        codes = torch.cat([levels, self._flags.expand(rows, modes, -1)], dim=2)
         features = observations[:, None, self.features]
         cost, flow, speed = self.surrogate(features, codes)
         gain = flow + self.surrogate.quadratic_loss(soc) * flow * flow

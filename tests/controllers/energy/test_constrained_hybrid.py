@@ -41,7 +41,7 @@ LIMITED = """
     engine_on = {}
     engine_power = { min = 0, max = 4e4 }
     [limits]
-    shaft_power = { max = 1.4e4 }
+    battery_temperature = { max = 299.4 }
 """
 
 
@@ -81,7 +81,7 @@ def test_the_fmu_takes_only_the_sensors_and_its_target_moves_the_final_soc(run):
 
 
 def test_sdp_keeps_a_limit_that_it_would_otherwise_break(run, tmp_path):
-    (free,) = fmu_env.evaluate(run, changes={"limits.shaft_power.max": 1.4e4}, report=False)
+    (free,) = fmu_env.evaluate(run, changes={"limits.battery_temperature.max": 299.4}, report=False)
     limited = trained(tmp_path, LIMITED)
     (own,) = fmu_env.evaluate(limited, report=False)
     assert free["limit_violations"] and own["valid"] and own["engine_starts"]
