@@ -124,10 +124,12 @@ def _observations(task: Task, economy: Economy) -> dict[str, Observation]:
             seen[f"last_{name}"] = (held, each.lowest, each.highest)
         if 2 < len(each.values) <= MOST_FLAGS:
             seen |= {f"last_{name}_is_{value:g}": (f"{held} == {value!r}", 0, 1) for value in each.values}
-    return {
+    scaled = {
         name: Observation(expr=text, min=float(f"{lowest:.3g}"), max=float(f"{highest:.3g}"))
         for name, (text, lowest, highest) in seen.items()
     }
+    readings = observed.driving_signals(task) if file.sensors else []
+    return scaled | {f"sensor_{index}": Observation(expr=text) for index, text in enumerate(readings)}
 
 
 def _training(task: Task) -> Training:

@@ -25,7 +25,12 @@ def print_table(
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, heading in enumerate(headings):
         is_text = left is None or index < left
-        table.add_column(heading, justify="left" if is_text else "right", overflow="fold", no_wrap=is_text and left is not None and index == 0)
+        table.add_column(
+            heading,
+            justify="left" if is_text else "right",
+            overflow="fold",
+            no_wrap=is_text and left is not None and index == 0,
+        )
     for row in rows:
         table.add_row(*row)
     console = Console(markup=False, highlight=False, emoji=False)

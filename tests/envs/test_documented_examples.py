@@ -37,14 +37,18 @@ def test_the_examples_of_the_task_reference_add_up_to_one_task(tmp_path):
     for training in (False, True):
         with fmu_env.make(tmp_path / "task.toml", training=training) as env:
             env.reset(seed=0)
-            *_, terminated, _, info = env.step({"continuous": [0], "discrete": [1]})
-        assert not terminated and list(info["reward_terms"]) == [*tables["reward"], "limit soc"]
+            *_, terminated, _, info = env.step({"continuous": [0, 0], "discrete": [1]})
+        assert not terminated and list(info["reward_terms"]) == [
+            *tables["reward"],
+            "switch engine_on",
+            "limit soc",
+        ]
 
 
 def test_the_task_reference_names_every_key_name_and_function():
     page = (DOCS / "tasks.md").read_text(encoding="utf-8")
     in_code = set(re.findall(r"[\w.]+", " ".join(re.findall("`([^`]+)`", page.replace("```", "`")))))
     tables = (schema.TaskFile, schema.Plant, schema.Scenario, schema.Training, schema.Draw, schema.Action)
-    tables += (schema.Observation, schema.Term, schema.Limit)
+    tables += (schema.Observation, schema.Term, schema.Limit, schema.Sensor, schema.Calibration)
     keys = [key for table in tables for key in table.known_keys()]
     assert {*keys, *FUNCTIONS, *SPECIAL_FORMS, *OWN_NAMES} - in_code == set()

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from fmu_env.controllers.energy import observed
 from fmu_env.controllers.energy.candidates import Candidates, points_within

@@ -63,7 +63,9 @@ def test_all_obey_and_none_beats_dp(run, tmp_path):
     for result in results:
         table = np.genfromtxt(result["signals"], delimiter=",", names=True)[:-1]
         on, power = table["engine_on"], table["engine_power_W"]
-        assert (np.diff(np.flatnonzero(np.diff(on))) >= 4).all() and np.abs(np.diff(power)).max() <= 8e3 + 1e-6
+        assert (np.diff(np.flatnonzero(np.diff(on))) >= 4).all() and np.abs(
+            np.diff(power)
+        ).max() <= 8e3 + 1e-6
         assert (power <= 1.2e4 + 1e3 * (table["speed_ms"] + 0.1)).all()
         assert result["switch_cost"] == pytest.approx(0.2 * np.count_nonzero(np.diff(on, prepend=0)))
         assert -0.1 < result["gap_to_dp_percent"] < (4 if result["controller"] == "sdp" else 10)
@@ -78,6 +80,17 @@ def test_the_fmu_takes_only_the_sensors_and_its_target_moves_the_final_soc(run):
         path, repeat=3, sweep={"calibration.soc_target": [0.5, 0.6, 0.7]}, report=False
     )
     assert np.diff([each["soc_final"] for each in results]) == pytest.approx([0.1, 0.1], abs=0.04)
+
+
+@pytest.mark.parametrize("agent", ["ppo", "rule"])
+def test_other_agents_run_on_the_sensors_alone(run, agent, tmp_path):
+    other = fmu_env.train(run, agent, steps=600, out=tmp_path / "run", progress=False)
+    assert [port.name for port in other.graph().interface.inputs] == ["charge", "speed", "a_ref"]
+    assert "constraint_breaches" not in fmu_env.evaluate(other, report=False)[0]
+    assert any(
+        "soc_target" in text
+        for text in (*other.problem.file.definitions.values(), str(other.problem.file.observations))
+    )
 
 
 def test_sdp_keeps_a_limit_that_it_would_otherwise_break(run, tmp_path):
