@@ -29,6 +29,8 @@ class ControllerFmu:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._description = description = controller_description(path)
+        if description.coSimulation is None:
+            raise FmuEnvError(f"{path} does not offer Co-Simulation.")
         self.is_ours = (description.generationTool or "").startswith("fmu-env")
         self._version = int(description.fmiVersion[0])
         self._variables = {

@@ -1,6 +1,7 @@
 """The task file as users write it, checked for its form. `Task` checks it against the plant."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -11,6 +12,7 @@ from pydantic import (
     model_validator,
 )
 
+from fmu_env.errors import TaskError
 from fmu_env.task.actions.conversion_table import MAX_CHOICES, ConversionOrKind
 from fmu_env.task.cycles.synthesis import Synthesis
 from fmu_env.task.regulation import Regulation
@@ -250,6 +252,18 @@ class TaskFile(Table):
     """Where its Python modules are looked for."""
     run_format: int | None = Field(None, exclude=True)
     """Of the run whose copy of a task this is."""
+
+    @property
+    def repeat(self) -> int:
+        return self.scenario.repeat if self.scenario else 1
+
+    @contextmanager
+    def at(self, key: str) -> Iterator[None]:
+        """Put the file and the key in front of any error."""
+        try:
+            yield
+        except TaskError as error:
+            raise TaskError(f"{self.path}: {key}: {error}") from None
 
     @model_validator(mode="before")
     @classmethod

@@ -2,34 +2,36 @@
 
 import copy
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from gymnasium import spaces
 
-from fmu_env.clock import whole_steps
 from fmu_env.columns import RESERVED_FIGURES
 from fmu_env.errors import TaskError, suggest
-from fmu_env.task.actions.actuator import Actuator, first_command
+from fmu_env.task import resets
+from fmu_env.task.actions.actuator import Actuator
 from fmu_env.task.actions.constraints import Constraints, constraint_observations
 from fmu_env.task.actions.conversions import ConvertedActions
-from fmu_env.task.actions.mapping import as_command, first_value, internal_variable, is_mapping
+from fmu_env.task.actions.plant_inputs import (
+    as_driven,
+    internal_variable,
+    mapped_inputs,
+    plant_input,
+    with_first_values,
+)
 from fmu_env.task.actions.spaces import Actions
-from fmu_env.task.cycles import load_cycle, trip
-from fmu_env.task.cycles.synthesis import synthesised
-from fmu_env.task.draws import drawn, typed
+from fmu_env.task.cycles import trip
+from fmu_env.task.draws import typed
 from fmu_env.task.expressions.names import IN_CONTROLLER, LAST_STEP, OWN_NAMES, Moment, Vocabulary
 from fmu_env.task.expressions.parsing import parse
 from fmu_env.task.expressions.tree import (
     Node,
     Signal,
     Source,
-    apply,
     clip,
-    negation,
     node,
     signals,
     slot,
@@ -38,7 +40,7 @@ from fmu_env.task.expressions.tree import (
 )
 from fmu_env.task.expressions.waveforms import InputWaveforms, can_follow, episode_constants
 from fmu_env.task.rewards import hooks
-from fmu_env.task.schema import Action, Draw, Limit, Metric, Observation, TaskFile, Term, Training
+from fmu_env.task.schema import Action, Limit, Metric, Observation, TaskFile, Term, Training
 from fmu_env.task.sensors import Sensors
 from fmu_env.user_code import REFERENCE
 from fmu_env.variables import Variable
@@ -56,52 +58,46 @@ class Task:
     ) -> None:
         self.file = self.written = file
         """`file` also has the observations that constraints, a conversion and [calibration] add."""
-        self.step = file.plant.step
+        self.step, self.repeat, self.at = file.plant.step, file.repeat, file.at
         self.internal = {
             n: internal_variable(n, each) for n, each in file.actions.items() if n not in variables
         }
         """The actions that reach the plant only through [inputs]."""
-        self.variables = self._as_driven({**variables, **self.internal} if self.internal else variables)
+        self.variables = as_driven(file, {**variables, **self.internal} if self.internal else variables)
         variation = (file.training if training else None) or Training()
 
-        self.trip = self._trip(variation)
-        self.window = self._window(variation)
+        self.trip = resets.load_trip(file, variation)
+        self.window = resets.window_ticks(file, variation)
         """The ticks of an episode that starts anywhere in the trip, or 0."""
         self.vocabulary = Vocabulary(file, self.variables, self.trip)
         self.hooks: dict[Moment, list[hooks.Hook]] = {Moment.OUTCOME: [], Moment.REWARD: []}
         self._check_names()
-        self.draws = self._draws(variation)
-        self.parameters: dict[str, Node] = {}
-        self.texts: dict[str, str] = {}
-        for table, parameters in (
-            ("parameters", file.parameters),
-            ("training.parameters", variation.parameters),
-        ):
-            for name, draw in parameters.items():
-                with self.at(f"{table}.{name}"):
-                    self._add_parameter(name, draw)
+        self.draws = resets.trip_draws(self.vocabulary, variation, self.window)
+        parameters = resets.parameter_draws(self.vocabulary, variation)
+        self.parameters = {name: each for name, each in parameters.items() if isinstance(each, Node)}
+        self.texts = {name: each for name, each in parameters.items() if isinstance(each, str)}
 
-        self.vocabulary.mapped = mapped = self._mapped_inputs()
+        self.vocabulary.mapped = mapped = mapped_inputs(self.vocabulary, self.internal)
         self.inputs = {n: self._input(n, each.expr) for n, each in file.inputs.items() if n not in mapped}
         # These draw last, so that a seed gives the same plant with and without them.
         self.sensors = Sensors(self.vocabulary, self.inputs)
         for name, sensor in file.sensors.items():
             with self.at(f"sensors.{name}"):
                 self.sensors.add(name, sensor)
-        self.draws |= self._calibration(training)
+        self.draws |= resets.calibration_draws(self.vocabulary, training)
         self.mapped = {name: self._mapping(name) for name in mapped}
         """The plant's inputs that the controller computes from its pending commands."""
-        self._start_mapped_inputs()
+        self.variables = with_first_values(self.variables, file.actions, self.mapped)
         self.followed = self._followed()
         self.constants: Sequence[Node] = episode_constants([*self.followed.values()])
         """What the followed inputs need to know of their episode."""
         actuators = [self._actuator(name, action) for name, action in file.actions.items()]
         self.actions = Actions(actuators, flat)
-        added = {
-            name: each
-            for actuator in actuators
-            for name, each in self._constraint_observations(actuator).items()
-        }
+        added: dict[str, Observation] = {}
+        for (name, action), actuator in zip(file.actions.items(), actuators, strict=True):
+            added |= constraint_observations(
+                name, self.spelled(name), action, actuator.lowest, actuator.highest
+            )
         if file.conversion and file.conversion.kind != ["none"]:
             self.actions = converted = ConvertedActions(self, actuators, file.conversion, flat)
             added |= converted.observations
@@ -117,12 +113,8 @@ class Task:
             n: self._term(f"endings.{n}", term, Moment.OUTCOME) for n, term in file.endings.items()
         }
         self.terms = {n: self._term(f"reward.{n}", term, Moment.REWARD) for n, term in file.reward.items()}
-        self.switch_terms = {
-            f"switch {each.variable.name}": 0
-            - cost * negation(apply("equal", each.signal, each.signal.ago(1)))
-            for each in actuators
-            if (cost := each.constraints.switch_cost)
-        }
+        priced = (each for each in actuators if each.constraints.switch_cost)
+        self.switch_terms = {f"switch {each.variable.name}": 0 - each.switching_cost for each in priced}
         self.terms |= self.switch_terms
         for text, limit in file.limits.items():
             if limit.penalty:
@@ -136,14 +128,6 @@ class Task:
             panel: {line: self.expression(f"plot.{panel}.{line}", text) for line, text in lines.items()}
             for panel, lines in file.plot.items()
         }
-
-    @contextmanager
-    def at(self, key: str) -> Iterator[None]:
-        """Put the file and the key in front of any error."""
-        try:
-            yield
-        except TaskError as error:
-            raise TaskError(f"{self.file.path}: {key}: {error}") from None
 
     def expression(self, key: str, text: str, moment: Moment = Moment.OUTCOME) -> Node:
         with self.at(key):
@@ -266,48 +250,10 @@ class Task:
                 followed[name] = tree
         return followed
 
-    def _as_driven(self, variables: Mapping[str, Variable]) -> Mapping[str, Variable]:
-        """An action's first value replaces the FMU's, in the plant's initialisation and in the policy."""
-        file, changed = self.file, {}
-        for name, action in file.actions.items():
-            with self.at(f"actions.{name}.start"):
-                changed[name] = replace(variables[name], start=first_command(action, variables[name]))
-        if any(variables[name].is_tunable for name in (*file.actions, *file.inputs) if name in variables):
-            derived = (each for each in variables.values() if each.causality == "calculatedParameter")
-            changed |= {
-                x.name: replace(x, variability="discrete") for x in derived if x.variability == "tunable"
-            }
-        changed = {name: variable for name, variable in changed.items() if variable != variables[name]}
-        return {**variables, **changed} if changed else variables
-
-    def _trip(self, variation: Training) -> trip.Trip:
-        scenario = self.file.scenario
-        with self.at("training.cycle" if variation.cycle else "scenario.cycle"):
-            names = variation.cycle or (scenario.cycle if scenario and not variation.synthetic else [])
-            unit = scenario.speed_unit if scenario else None
-            cycles = [load_cycle(name, self.file.path.parent, unit) for name in names]
-        cycles += synthesised(variation.synthetic) if variation.synthetic else []
-        with self.at("plant.duration"):
-            result = trip.Trip(cycles, self.step, self.file.plant.duration)
-            result.check_length(self.repeat)
-        return result
-
-    @property
-    def repeat(self) -> int:
-        return self.file.scenario.repeat if self.file.scenario else 1
-
     @property
     def longest_episode(self) -> int:
         """In ticks, unless training draws a longer trip."""
         return self.window or self.trip.longest_ticks(self.repeat)
-
-    def _window(self, variation: Training) -> int:
-        if variation.episode is None:
-            return 0
-        with self.at("training.episode"):
-            if not (window := whole_steps(variation.episode, self.step)):
-                raise TaskError(f"{variation.episode:g} s is not a whole number of steps of {self.step:g} s.")
-        return window
 
     def _check_names(self) -> None:
         file, taken = self.file, set(OWN_NAMES)
@@ -320,15 +266,6 @@ class Task:
                         raise TaskError(f"a {noun} needs a plain name that means nothing yet.")
                 taken.add(name)
 
-    def _calibration(self, training: bool) -> dict[Signal, Node]:
-        scope = self.vocabulary.scope(Moment.RESET)
-        return {
-            Signal(Source.CALIBRATION, name): (
-                each.min + scope.random() * (each.max - each.min) if training else node(each.value)
-            )
-            for name, each in self.file.calibration.items()
-        }
-
     def _calibration_observations(self) -> dict[str, Observation]:
         """An agent can follow only a value that it sees."""
         if not self.file.calibration:
@@ -340,132 +277,34 @@ class Task:
             if Signal(Source.CALIBRATION, name) not in signals(own)
         }
 
-    def _draws(self, variation: Training) -> dict[Signal, Node]:
-        """What each reset decides about the trip, in the order in which it is decided."""
-        scope = self.vocabulary.scope(Moment.RESET)
-        cycles = len(self.trip.cycles)
-        draws = {trip.CYCLE: apply("floor", scope.random() * cycles) if cycles > 1 else node(0)}
-        for signal, key, kind, default in (
-            (trip.REPEAT, "repeat", "Integer", self.repeat),
-            (trip.SPEED_SCALE, "speed_scale", "Real", 1),
-            (trip.PLAYBACK, "playback", "Real", 1),
-        ):
-            with self.at(f"training.{key}"):
-                bounds = Variable(
-                    key, 0, kind, "parameter", "fixed", minimum=1 if kind == "Integer" else 1e-3
-                )
-                draws[signal] = drawn(getattr(variation, key) or Draw(value=default), scope, bounds)
-
-        draws[trip.TRIP_TICKS] = self.trip.ticks()
-        draws[trip.TRIP_DURATION] = self.trip.time(trip.TRIP_TICKS)
-        if "distance" in self.trip.signal_names:
-            draws[trip.TRIP_DISTANCE] = self.trip.sample("distance", trip.TRIP_DURATION)
-        if not (window := self.window):
-            return draws | {trip.TICK: node(0), trip.LAST_TICK: trip.TRIP_TICKS}
-        # Windows may hang over either end of the trip, so that every tick is seen equally often.
-        start = apply("floor", scope.random() * (trip.TRIP_TICKS + (window - 1))) - (window - 1)
-        last = apply("min", start + window, trip.TRIP_TICKS)
-        return draws | {trip.TICK: apply("max", start, 0), trip.LAST_TICK: last}
-
-    def _add_parameter(self, name: str, draw: Draw) -> None:
-        if isinstance(draw.value, list) and name not in self.variables:
-            elements = [each for each in self.variables if each.startswith(f"{name}[") and each.endswith("]")]
-            if elements and len(elements) != len(draw.value):
-                raise TaskError(f"the array has {len(elements)} elements, not {len(draw.value)}.")
-            if elements:
-                for element, value in zip(elements, draw.value, strict=True):
-                    self._add_parameter(element, Draw(value=value))
-                return
-        variable = self.vocabulary.find(name)
-        if not variable.is_settable:
-            hint = (
-                "Set it under [inputs]."
-                if variable.causality == "input"
-                else "Export it as a tunable parameter."
-            )
-            kind = f"causality {variable.causality}, variability {variable.variability}"
-            raise TaskError(f"'{name}' cannot be set as a parameter ({kind}). {hint}")
-        if variable.type != "String":
-            self.parameters[name] = drawn(draw, self.vocabulary.scope(Moment.RESET), variable)
-        elif isinstance(draw.value, str):
-            self.texts[name] = draw.value
-        else:
-            raise TaskError(f"'{name}' is a String, and takes one fixed text.")
-
-    def _plant_input(self, name: str) -> Variable:
-        variable = self.vocabulary.find(name)
-        if name in self.parameters and variable.is_tunable:
-            raise TaskError(
-                f"'{name}' is set under [parameters] too. Give an action's first value as `start`."
-            )
-        if variable.causality == "parameter" and not variable.is_tunable:
-            raise TaskError(
-                f"the parameter '{name}' is {variable.variability}, so it cannot change during an episode."
-                " Set it under [parameters], or export it as a tunable parameter or an input."
-            )
-        if not (variable.causality == "input" or variable.is_tunable) or not variable.is_number:
-            inputs = [n for n, each in self.variables.items() if each.causality == "input" and each.is_number]
-            raise TaskError(
-                f"'{name}' is not a numeric input. The plant's are: {', '.join(inputs[:20]) or 'none'}."
-            )
-        return variable
-
     def _input(self, name: str, text: str) -> Node:
         with self.at(f"inputs.{name}"):
-            variable = self._plant_input(name)
+            variable = plant_input(self.vocabulary, name, self.parameters)
             if name in self.file.actions:
                 raise TaskError("this input is an action too.")
             if text in variable.items:
                 return node(variable.items[text])
             return typed(parse(text, self.vocabulary.scope(Moment.INPUT)), variable)
 
-    def _mapped_inputs(self) -> list[str]:
-        trees = {
-            name: self.expression(f"inputs.{name}", each.expr)
-            for name, each in self.file.inputs.items()
-            if not (name in self.variables and each.expr in self.variables[name].items)
-        }
-        for name in self.internal.keys() - {each.name for each in signals(trees.values(), Source.ACTION)}:
-            hint = suggest(name, self.variables.keys() - self.internal.keys())
-            raise TaskError(
-                f"{self.file.path}: actions.{name}: the plant has no variable '{name}'."
-                + (hint or " An action of your own must be used under [inputs].")
-            )
-        return [name for name, tree in trees.items() if is_mapping(tree, self.internal)]
-
     def _mapping(self, name: str) -> Node:
         with self.at(f"inputs.{name}"):
             if name in self.file.actions or name in self.file.sensors:
                 raise TaskError("this input is an action or a sensor too.")
-            return as_command(
-                self._parse(self.file.inputs[name].expr, Moment.COMMAND), self._plant_input(name)
-            )
-
-    def _start_mapped_inputs(self) -> None:
-        actions = {name: self.variables[name] for name in self.file.actions}
-        started = {
-            name: replace(self.variables[name], start=first_value(tree, self.variables[name], actions))
-            for name, tree in self.mapped.items()
-        }
-        self.variables = {**self.variables, **started} if started else self.variables
+            variable = plant_input(self.vocabulary, name, self.parameters)
+            value = typed(self._parse(self.file.inputs[name].expr, Moment.COMMAND), variable)
+        return clip(value, variable.minimum, variable.maximum)
 
     def _actuator(self, name: str, action: Action) -> Actuator:
         def allowed(text: str, value: float) -> Node:
             return self._parse(text, Moment.DECISION, value=node(value))
 
+        bound = partial(self._parse, moment=Moment.DECISION)
         with self.at(f"actions.{name}"):
-            variable = self.variables[name] if name in self.internal else self._plant_input(name)
-            actuator, bound = (
-                Actuator.build(action, variable, allowed),
-                partial(self._parse, moment=Moment.DECISION),
-            )
-            return actuator.constrained(
-                Constraints.build(action, variable, bool(actuator.values), self.step, bound)
-            )
-
-    def _constraint_observations(self, actuator: Actuator) -> dict[str, Observation]:
-        name, span = actuator.variable.name, (actuator.lowest, actuator.highest)
-        return constraint_observations(name, self.spelled(name), self.file.actions[name], *span)
+            is_own = name in self.internal
+            variable = self.variables[name] if is_own else plant_input(self.vocabulary, name, self.parameters)
+            actuator = Actuator.build(action, variable, allowed)
+            constraints = Constraints.build(action, variable, bool(actuator.values), self.step, bound)
+        return actuator.constrained(constraints)
 
     def _observation(self, name: str, observation: Observation, variation: Training) -> Node:
         if observation.expr == REWARD_SHARE:

@@ -1,6 +1,5 @@
 """Each page's examples run in order, in an empty folder, as a reader would run them."""
 
-
 import pytest
 from gymnasium import Env
 from gymnasium.vector import VectorEnv

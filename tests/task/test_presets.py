@@ -11,7 +11,7 @@ import tomli_w
 from fmu_env.catalog import builtin_tasks
 from fmu_env.envs.problem import Problem
 from fmu_env.errors import TaskError
-from fmu_env.runs.closed_loop import drive
+from fmu_env.runs.closed_loop import ClosedLoopController, drive
 from fmu_env.task.rewards.presets import PRESETS
 from fmu_env.vehicles.figures import vehicle_series
 
@@ -31,7 +31,7 @@ def problem_with(folder, task, reward, **vehicle):
     return Problem.load(folder / "task.toml")
 
 
-class RandomCommands:
+class RandomCommands(ClosedLoopController):
     def connect(self, task):
         self._actions, self._random = task.file.actions.values(), np.random.default_rng(0)
         return []

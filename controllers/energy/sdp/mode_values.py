@@ -20,7 +20,7 @@ TICKS_IN_BATCH = 512
 UPDATES = 400
 
 
-class Timing(NamedTuple):
+class TimerTables(NamedTuple):
     """The dwell timers, as `Timers` describes them. `code` is by tick, held mode and next mode."""
 
     code: np.ndarray
@@ -37,7 +37,7 @@ class Response(NamedTuple):
     flow: np.ndarray
     switching: np.ndarray
     """By tick, held mode and next mode. Infinite where that is forbidden."""
-    timing: Timing
+    timing: TimerTables
 
 
 def iterate_policy(actor: SdpActor, driving: Driving, rounds: int) -> Response:
@@ -53,7 +53,7 @@ def iterate_policy(actor: SdpActor, driving: Driving, rounds: int) -> Response:
     switching = actor.switch_costs(driving.observations).where(driving.allowed, torch.inf).numpy()
     situations, scale = actor.situation(driving.observations, driving.memory), actor.surrogate.scales[0]
     timers, modes = actor.timers, reachable.shape[1]
-    timing = Timing(timers.codes(driving.allowed.numpy()), timers.after, timers.barred)
+    timing = TimerTables(timers.codes(driving.allowed.numpy()), timers.after, timers.barred)
     to_go, values = torch.zeros(2, RANKS, ticks, modes * (1 + timers.count))
     is_plain, scratch = (
         torch.arange(to_go.shape[2]) < modes,
@@ -98,7 +98,7 @@ def dwelling(values: np.ndarray, code: int, mode: int, modes: int) -> float:
 def _sweep(
     costs: np.ndarray,
     switching: np.ndarray,
-    timing: Timing,
+    timing: TimerTables,
     is_first: np.ndarray,
     values: np.ndarray,
     to_go: np.ndarray,

@@ -48,6 +48,11 @@ class Actuator:
     def dwell_left(self) -> Signal:
         return Signal(Source.DWELL, self.variable.name)
 
+    @property
+    def switching_cost(self) -> Node:
+        """Of the step just taken."""
+        return self.constraints.switch_cost * negation(apply("equal", self.signal, self.signal.ago(1)))
+
     @classmethod
     def build(cls, action: Action, variable: Variable, allowed: Callable[[str, float], Node]) -> Actuator:
         has_range = action.min is not None or action.max is not None

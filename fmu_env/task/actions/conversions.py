@@ -1,7 +1,6 @@
 """A task's actions under its [conversion]."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from typing import Protocol
 
 from fmu_env.errors import TaskError, suggest
@@ -22,7 +21,6 @@ class TaskScope(Protocol):
 
     file: TaskFile
 
-    def at(self, key: str) -> AbstractContextManager[None]: ...
     def expression(self, key: str, text: str, moment: Moment = ...) -> Node: ...
     def spelled(self, text: str) -> str: ...
 
@@ -45,7 +43,7 @@ class ConvertedActions(Actions):
 
         super().__init__(controls, flat=table.into_box == "round" or (flat and not table.into_box))
         self.actuators = tuple(actuators)
-        with task.at("conversion"):
+        with task.file.at("conversion"):
             if self._ruled and not controls:
                 raise TaskError("the rule leaves no action to the agent.")
             if table.second_agent and not flat and (table.into_box or not self.is_mixed):
@@ -88,7 +86,7 @@ class ConvertedActions(Actions):
             ("shift", table.shift, discrete, "a discrete"),
             ("rule", table.rule, ranges + discrete, "an"),
         ):
-            with self._task.at(f"conversion.{key}"):
+            with self._task.file.at(f"conversion.{key}"):
                 for name in named or ():
                     if name not in known:
                         raise TaskError(f"'{name}' is not {kind} action.{suggest(name, known)}")
@@ -107,7 +105,7 @@ class ConvertedActions(Actions):
                 return choices.shifts(actuator)
         elif "increments" in table.kind and (not table.increments or name in table.increments):
             self._observe(f"last {name}", task.spelled(name), actuator)
-            with task.at(f"conversion.increments.{name}"):
+            with task.file.at(f"conversion.increments.{name}"):
                 return choices.increments(actuator, (table.increments or {}).get(name))
         elif "grid" in table.kind:
             points = table.points.get(name) if isinstance(table.points, dict) else table.points
@@ -122,7 +120,7 @@ class ConvertedActions(Actions):
         task, texts = self._task, self._table.feasible or ()
         members, ranges = [each for each in controls if each.values], [c for c in controls if not c.values]
         conditions = [task.expression("conversion.feasible", text) for text in texts]
-        with task.at("conversion.feasible" if texts else "conversion"):
+        with task.file.at("conversion.feasible" if texts else "conversion"):
             for each in ranges:
                 if each.signal in signals(conditions, Source.ACTION):
                     raise TaskError(f"'{each.variable.name}' is continuous. Add \"grid\" to the kind.")

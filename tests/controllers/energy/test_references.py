@@ -143,7 +143,7 @@ def test_no_sequence_of_commands_beats_dp_on_the_real_plant(tmp_path):
             "soc_window: its middle",
         ),
         ("gear = 4\n    [actions]", "[actions]\ngear = { min = 1, max = 6 }", "gear: list its `values`"),
-        ("[vehicle]", "[limits]\ntime = { max = 3 }\n[vehicle]", "every probe of the vehicle broke a limit"),
+        ("[vehicle]", "[limits]\nsoc = { max = 0.59 }\n[vehicle]", "never within|every probe"),
     ],
 )
 def test_a_vehicle_that_cannot_be_identified_is_refused(tmp_path, old, new, message):

@@ -109,7 +109,9 @@ def test_the_sweep_in_hindsight_equals_brute_force():
     random = np.random.default_rng(0)
     costs, switching = random.random((6, 3), np.float32), random.random((6, 3, 3), np.float32)
     to_go, scratch = np.zeros_like(costs), np.zeros((2, 1, 3), np.float32)
-    timing = mode_values.Timing(np.zeros((6, 3, 3), np.int16), np.zeros((1, 1), int), np.zeros((1, 1), bool))
+    timing = mode_values.TimerTables(
+        np.zeros((6, 3, 3), np.int16), np.zeros((1, 1), int), np.zeros((1, 1), bool)
+    )
     mode_values._sweep(costs, switching, timing, np.arange(6) == 0, to_go, to_go, scratch)
 
     def total(modes):
