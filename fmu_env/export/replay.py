@@ -71,12 +71,20 @@ class _Sample:
         """The next state that goes with these commands, or None if no tie leads to them."""
         wrong = np.flatnonzero(~(np.abs(self.commands - commands) <= self._allowed))
         if not wrong.size:
-            return self.next_state
+            return self._remembering(commands)
         for column, nudge in itertools.product(wrong, self._nudges()):
             result = self._after_jump(nudge, column, commands[column])
             if result is not None and (np.abs(result[: len(commands)] - commands) <= self._allowed).all():
                 return result[len(commands) :]
         return None
+
+    def _remembering(self, commands: np.ndarray) -> np.ndarray:
+        """The next state with these commands for its own, so that rounding errors are not fed back."""
+        state = self.next_state.copy()
+        for own, given in zip(self.commands, commands, strict=True):
+            if own % 1:  # A whole number in the state may be something else.
+                state[self.next_state == own] = given
+        return state
 
     def _after_jump(self, nudge: np.ndarray, column: int, target: float) -> np.ndarray | None:
         """The commands and next state, if along `nudge` one command moves to `target`.

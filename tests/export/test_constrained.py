@@ -10,6 +10,7 @@ import fmpy
 import fmpy.validation
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -168,3 +169,21 @@ def test_plain_c_replaces_only_its_own_files(run, tmp_path):
     (tmp_path / "run.h").write_text("mine")
     with pytest.raises(fmu_env.FmuEnvError, match=r"run\.h is not written"):
         fmu_env.export_controller(run, "c", out=tmp_path)
+
+
+def test_a_policy_that_amplifies_its_last_command_passes_the_check(tmp_path):
+    """The logistic map is chaotic, so two runtimes would part in a replay that fed back their own."""
+    body = """
+        [actions]
+        u = { min = 0, max = 1, start = 0.3 }
+        [observations]
+        last = "prev(u)"
+    """
+    task = write_task(tmp_path, plant("lag"), body, duration=20)
+
+    class Logistic(torch.nn.Module):
+        def forward(self, last):
+            return 7.8 * torch.tanh(last / 50) * 50 * (1 - last) - 1
+
+    torch.onnx.export(Logistic().eval(), (torch.zeros(1, 1),), tmp_path / "map.onnx", external_data=False)
+    assert fmu_env.export_controller(tmp_path / "map.onnx", "c", task=task)["c"].exists()
