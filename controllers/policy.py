@@ -104,13 +104,10 @@ class Policy(torch.nn.Module):
         # An argmax would turn a feature that is not finite into a choice.
         spoiled, action = (features * 0).sum(dim=1, keepdim=True).double(), action.double()
         if self.has_bounds:
-            spoiled = spoiled + (torch.cat([signals, action, memory.double()], dim=1) * 0).sum(
-                dim=1, keepdim=True
-            )
-            results, memory = (
-                self._results(torch.cat([known, action, spoiled], dim=1)),
-                memory + spoiled.float(),
-            )
+            others = torch.cat([signals, action, memory.double()], dim=1)
+            spoiled = spoiled + (others * 0).sum(dim=1, keepdim=True)
+            results = self._results(torch.cat([known, action, spoiled], dim=1))
+            memory = memory + spoiled.float()
         else:
             results = self._results(torch.cat([known, action], dim=1)) + spoiled
         commands = len(self.task.commands)

@@ -137,10 +137,8 @@ class Identified:
 
     def with_lags(self, candidates: Candidates, price: float) -> TripModel:
         modes, levels, cells = len(candidates.modes), len(candidates.levels), self._cells(candidates)
-        affordable, fewest = (
-            self._most_nodes(candidates, MOST_SWITCHES, AMPLE_CELLS),
-            modes * len(cells.reachable),
-        )
+        affordable = self._most_nodes(candidates, MOST_SWITCHES, AMPLE_CELLS)
+        fewest = modes * len(cells.reachable)
         nodes: int | None = max(modes, min(modes + FURTHER_NODES, modes * levels, affordable))
         if fewest > modes:
             nodes = fewest if fewest <= affordable else None

@@ -149,11 +149,8 @@ def _anchors(
     The actions are by tick, mode and level.
     """
     ticks, modes, levels = flows.shape
-    mode_of, cell_of, size = (
-        torch.arange(modes)[:, None],
-        torch.from_numpy(cells.of_level),
-        len(cells.reachable),
-    )
+    mode_of, cell_of = torch.arange(modes)[:, None], torch.from_numpy(cells.of_level)
+    size = len(cells.reachable)
     best = torch.stack([net_costs.where(cell_of == each, torch.inf).argmin(dim=2) for each in range(size)], 2)
     costs = net_costs.where(reachable[..., None], torch.inf)
     weights = 1 / (ANCHOR_EXCESS + costs - costs.amin(dim=(1, 2), keepdim=True))
