@@ -45,10 +45,8 @@ class AdaptiveEcmsActor(CalibratedActor):
         self.surrogate = Surrogate(task, candidates, HIDDEN)
 
         modes, levels_of_all = candidates.every()
-        self._levels, self._modes = (
-            torch.from_numpy(candidates.levels).float()[None],
-            torch.from_numpy(candidates.flags),
-        )
+        self._levels = torch.from_numpy(candidates.levels).float()[None]
+        self._modes = torch.from_numpy(candidates.flags)
         self._limits = LevelLimits(task, candidates)
         self._switch_costs = [each.constraints.switch_cost for each in task.actions.discrete]
         self._actions = torch.from_numpy(candidates.actions(modes, levels_of_all))
@@ -76,9 +74,8 @@ class AdaptiveEcmsActor(CalibratedActor):
 
         for index, (column, hysteresis) in enumerate(zip(self._held, hystereses, strict=True)):
             changes = ((seen[:, column, None] - self._commands[:, index]).abs() > 1e-4).double()
-            scores = (
-                scores + (surrogate.scales[0] * hysteresis * hysteresis + self._switch_costs[index]) * changes
-            )
+            cost_of_change = surrogate.scales[0] * hysteresis * hysteresis + self._switch_costs[index]
+            scores = scores + cost_of_change * changes
         if masks.shape[1]:
             # A forbidden choice is counted as hopelessly slow.
             speed = speed - FORBIDDEN * ((1 - masks.double()) @ self._flags)

@@ -44,15 +44,9 @@ def holding(
     surrogate: Surrogate, task: Task, candidates: Candidates, observations: Tensor, reachable: Tensor
 ) -> Holding:
     """`reachable` is by tick and mode."""
-    features, limits = (
-        observations[:, observed.columns(task, observed.feature_names(task))],
-        LevelLimits(task, candidates),
-    )
-    grid, flags, parts = (
-        torch.from_numpy(candidates.levels).float()[None],
-        torch.from_numpy(candidates.flags),
-        [],
-    )
+    features = observations[:, observed.columns(task, observed.feature_names(task))]
+    grid, flags = torch.from_numpy(candidates.levels).float()[None], torch.from_numpy(candidates.flags)
+    limits, parts = LevelLimits(task, candidates), []
     for rows, seen in _batches(len(flags) * grid.shape[1], features, observations):
         parts.append(surrogate(rows[:, None, None], steady_codes(limits.bounded(grid, seen), flags)))
     cost, flow, speed = map(torch.cat, zip(*parts, strict=True))

@@ -36,18 +36,15 @@ class IntegratedFmu:
         """Each start names the same values."""
         parameters = [name for name in self.parameters if name in values]
         if not self._plants:
-            groups = (
-                tuple(self._description.variables[x] for x in each)
-                for each in (parameters, self.inputs, self.outputs)
-            )
-            wiring = Wiring(self._step, *groups)  # type: ignore[arg-type]
+            variables = self._description.variables
+            groups = [tuple(variables[x] for x in each) for each in (parameters, self.inputs, self.outputs)]
+            wiring = Wiring(self._step, groups[0], groups[1], groups[2])
             unprobed = Experiment(wiring, Choices(), [], lambda index: [], len)
             self._plants = Plants(self._description, wiring, unprobed, 1, 1, SteppingPlan("me"))
         exchange = self._plants.exchange
         exchange.active[0], exchange.ticks[0] = True, 0
-        exchange.parameters[0], exchange.inputs[0] = (
-            [values[x] for x in each] for each in (parameters, self.inputs)
-        )
+        exchange.parameters[0] = [values[name] for name in parameters]
+        exchange.inputs[0] = [values[name] for name in self.inputs]
         self._check(self._plants.reset())
 
     def sample(self, inputs: np.ndarray, time: float, step: float) -> np.ndarray:

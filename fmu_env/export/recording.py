@@ -31,10 +31,8 @@ class Recording:
 def record(problem: Problem, task: Task, act: Act) -> Recording:
     """Drive the first cycle of `problem`, with actions in the space of `task`."""
     signals = [signal for group in controller_signals(task) for signal in group]
-    sent, issued = (
-        [expression_of(signal.name, signal.source) for signal in signals],
-        [x.name for x in task.commands],
-    )
+    sent = [expression_of(signal.name, signal.source) for signal in signals]
+    issued = [each.name for each in task.commands]
     flat = task.actions.space() != problem.task().actions.space()
 
     def episode() -> Recording:

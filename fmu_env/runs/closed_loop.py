@@ -56,10 +56,8 @@ class GraphController(ClosedLoopController):
                 f"The policy samples every {interface.step:g} s, but plant.step is {task.step:g} s."
             )
         self._state = self._graph.initial_state()
-        self.takes, outputs = (
-            [port.name for port in each]
-            for each in (interface.inputs + interface.parameters, interface.outputs)
-        )
+        self.takes = [port.name for port in (*interface.inputs, *interface.parameters)]
+        outputs = [port.name for port in interface.outputs]
         signals = {name: find_signal(task, name) for name in self.takes}
         unknown = [name for name, signal in signals.items() if not signal]
         if unknown or outputs != self.gives(task):

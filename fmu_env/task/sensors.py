@@ -97,10 +97,8 @@ class Sensors:
 
     def unmeasured(self, tree: Node) -> list[Signal]:
         """What the tree reads from outside the controller at each tick, other than by a sensor."""
-        variables, outside = (
-            self._vocabulary.variables,
-            signals([tree], Source.PLANT, Source.INPUT, Source.CYCLE),
-        )
+        variables = self._vocabulary.variables
+        outside = signals([tree], Source.PLANT, Source.INPUT, Source.CYCLE)
         return [
             each for each in outside if not (each.source is Source.PLANT and variables[each.name].is_fixed)
         ]

@@ -55,10 +55,8 @@ def iterate_policy(actor: SdpActor, driving: Driving, rounds: int) -> Response:
     timers, modes = actor.timers, reachable.shape[1]
     timing = TimerTables(timers.codes(driving.allowed.numpy()), timers.after, timers.barred)
     to_go, values = torch.zeros(2, RANKS, ticks, modes * (1 + timers.count))
-    is_plain, scratch = (
-        torch.arange(to_go.shape[2]) < modes,
-        np.zeros((2, len(timers.after), modes), np.float32),
-    )
+    is_plain = torch.arange(to_go.shape[2]) < modes
+    scratch = np.zeros((2, len(timers.after), modes), np.float32)
 
     def loss(rows: Tensor) -> Tensor:
         index, tick = rows // ticks, rows % ticks
@@ -115,10 +113,8 @@ def _sweep(
             for held in range(modes):
                 best, total = np.inf, 0.0
                 for mode in range(modes):
-                    code, cost = (
-                        timing.code[tick, held, mode],
-                        costs[tick, mode] + switching[tick, held, mode],
-                    )
+                    code = timing.code[tick, held, mode]
+                    cost = costs[tick, mode] + switching[tick, held, mode]
                     score = cost + values[tick, mode] + dwelling(values[tick], code, mode, modes)
                     if score < best and not (timing.barred[phase, code] or is_first[tick]):
                         best, total = score, cost + later[timing.after[phase, code], mode]
@@ -128,6 +124,5 @@ def _sweep(
                 now[phase, held] -= least
             to_go[tick - 1, held] = now[0, held]
             for timer in range(to_go.shape[1] // modes - 1):
-                to_go[tick - 1, (1 + timer) * modes + held] = (
-                    now[timing.after[0, 1 << timer], held] - now[0, held]
-                )
+                begun = timing.after[0, 1 << timer]
+                to_go[tick - 1, (1 + timer) * modes + held] = now[begun, held] - now[0, held]

@@ -187,10 +187,8 @@ def _simulate(
                         score += share * dwelling(response.score[row, below + 1], code, other, modes)
                     if score < least and not timing.barred[phase, code]:
                         mode, least, switching = other, score, switch
-                ends[trip, 4, law], ends[trip, 5, law] = (
-                    mode,
-                    timing.after[phase, timing.code[row, held, mode]],
-                )
+                ends[trip, 4, law] = mode
+                ends[trip, 5, law] = timing.after[phase, timing.code[row, held, mode]]
                 flow = _between(response.flow, row, below, share, mode)
                 cost = _between(response.cost, row, below, share, mode) + switching
                 point = int(min(max(soc, 0.0), 1.0) * (len(store.capacities) - 1))
