@@ -18,9 +18,8 @@ SURPLUS, DEMAND = "soc_surplus", "specific_demand"
 HORIZON_SECONDS = 12.0
 PPO = {"gae_lambda": 0.6, "epochs": 3, "learning_rate": 3e-3, "entropy_bonus": 0.02, "log_std": -1.0}
 PPO_STEPS_FOR_MODE, PPO_STEPS = 500_000, (1_000_000, 6_000_000)
-# The price falls by these multiples of the loss share for each slack of surplus, and for its cube.
-# Where actions lose little, a small change of price moves much charge.
-GAIN, STIFFENING = 0.15, 0.085
+# The price falls by these shares for each slack of surplus, and for its cube.
+GAIN, STIFFENING = 0.035, 0.02
 # Beyond so many m/s, each one of lag costs the charge of so many usual steps.
 LAG_ALLOWED, LAG_WEIGHT = 0.3, 3.0
 MOST_FLAGS = 16
@@ -42,8 +41,7 @@ def with_tables(problem: Problem) -> Problem:
     if not file.observations:
         tables["observations"] = _observations(task, economy)
     if not file.reward:
-        size = math.prod(task.actions.choices) * max(len(task.actions.continuous), 1)
-        steps = min(max(PPO_STEPS_FOR_MODE * size, PPO_STEPS[0]), PPO_STEPS[1])
+        steps = min(max(PPO_STEPS_FOR_MODE * math.prod(task.actions.choices), PPO_STEPS[0]), PPO_STEPS[1])
         settings = PPO | {"steps": steps, "discount": round(math.exp(-task.step / HORIZON_SECONDS), 4)}
         tables["agents"] = file.agents | {"ppo": settings | file.agents.get("ppo", {})}
         tables["reward"] = {name: Term(expr=text) for name, text in _reward(task, economy).items()}
@@ -79,8 +77,7 @@ def _definitions(task: Task, economy: Economy) -> dict[str, str]:
 def _reward(task: Task, economy: Economy) -> dict[str, str]:
     vehicle, speed = observed.vehicle_of(task), _true_speed(task)
     soc, target = f"({vehicle.soc})", vehicle.target(observed.first_soc(task))
-    gain, stiffening = (f"{each * economy.loss_share:.2g}" for each in (GAIN, STIFFENING))
-    worth = f"clip(prev(1 - {gain} * {SURPLUS} - {stiffening} * {SURPLUS}**3), 0.3, 2)"
+    worth = f"clip(prev(1 - {GAIN} * {SURPLUS} - {STIFFENING} * {SURPLUS}**3), 0.3, 2)"
     capacity = f"(1 {economy.capacity_slope:+.2f} * ({soc} - {target:.3g}))"
     mean_speed, acceleration = f"({speed} - delta({speed}) / 2)", f"delta({speed}) / task.dt"
     met = _demand(task, economy, mean_speed, acceleration, "prev(cycle.grade)")

@@ -29,8 +29,6 @@ class Economy(NamedTuple):
     """How much more a unit of SOC holds for each unit above the target, as a share."""
     step_cost: float
     """That of the charge which actions usually move in a step."""
-    loss_share: float
-    """How much actions change the cost net of charge, as a share of that."""
     rolling: float
     drag: float
     """These two give the road load, in N/kg and N/kg for each (m/s)²."""
@@ -95,7 +93,6 @@ def _measured(own: Task, task: Task) -> Economy:
         price=price * float(line[0]),
         capacity_slope=float(line[1] / line[0]),
         step_cost=price * float(surrogate.scales[1]),
-        loss_share=float(surrogate.scales[0] / surrogate.price / surrogate.scales[1]),
         rolling=rolling,
         drag=drag,
         demands=knots.tolist(),
