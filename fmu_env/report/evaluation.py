@@ -49,6 +49,7 @@ def write_report(
     name, problem = episodes[0][0], Problem(episodes[0][1].task.written)
     worst = {title for title, each in zip(titles, results, strict=True) if each.get("worst_case")}
     drawn = sorted(trips, key=lambda title: title not in worst)[:MOST_TRIPS]
+    metrics = read_metrics(run.folder) if run else {}
     sections = [
         _comparison("Comparison", results),
         *_cases(results, drives),
@@ -57,11 +58,11 @@ def write_report(
             Section(title, charts=episode_charts(problem, trips[title]), folded=index >= OPEN_TRIPS)
             for index, title in enumerate(drawn)
         ),
-        *(_training(run) if run else ()),
+        *(_training(run, metrics) if run else ()),
     ]
     facts = {"Plant": problem.plant.path.name}
     title = f"{run.record.agent if run else name} on {problem.file.name}"
-    write_page(path, title, _facts(run) | facts if run else facts, sections, stamp)
+    write_page(path, title, _facts(run, metrics) | facts if run else facts, sections, stamp)
 
 
 def _title(trace: Trace, result: Figures) -> str:
@@ -115,8 +116,7 @@ def _cases(results: Sequence[Figures], drives: Sequence[PlottedEpisode]) -> Iter
     yield replace(section, faults=(), note=WORST_NOTE, charts=charts)
 
 
-def _training(run: Run) -> list[Section]:
-    metrics = read_metrics(run.folder)
+def _training(run: Run, metrics: Metrics) -> list[Section]:
     main = main_curves(metrics)
     others = [("steps", name) for name in metrics if name not in CLOCKS and name not in dict(main).values()]
     return [
@@ -132,9 +132,9 @@ def _curves(run: Run, metrics: Metrics, pairs: Sequence[tuple[str, str]], wide: 
     return [Chart(y, CLOCKS[x], [mark], wide=wide) for (x, y), mark in marks.items() if len(mark.x) > 1]
 
 
-def _facts(run: Run) -> dict[str, str]:
+def _facts(run: Run, metrics: Metrics) -> dict[str, str]:
     facts = {"Run": run.folder.resolve().name, "Seed": str(run.record.seed)}
-    steps, seconds = curve(read_metrics(run.folder), "steps", "seconds")
+    steps, seconds = curve(metrics, "steps", "seconds")
     if steps.size and steps[-1]:
         unfinished = "" if run.record.finished else ", unfinished"
         facts["Training"] = f"{steps[-1]:,.0f} steps in {seconds[-1]:,.0f} s{unfinished}"
